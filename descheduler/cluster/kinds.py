@@ -1,0 +1,98 @@
+"""The kinds of object that planning reads, where the API serves them, and what their absence costs."""
+
+from dataclasses import dataclass
+
+from descheduler.cluster import wire
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    kind: str
+    group: str
+    plural: str
+    wire: type[wire.Object]
+    without: str
+    """What goes unchecked when the kind cannot be read."""
+    version: str = "v1"
+    """Empty for a kind that a cluster may lack. Discovery then tells whether, and at which version, it is served."""
+    required: bool = False
+    """A live run stops when it may not list this kind."""
+
+    @property
+    def name(self) -> str:
+        """Unique, as several schedulers each have a PodGroup."""
+        return f"{self.kind}.{self.group}" if self.wire is wire.Group else self.kind
+
+
+def _gang_kind(group: str, kind: str = "PodGroup") -> Kind:
+    return Kind(kind, group, f"{kind.lower()}s", wire.Group, "gangs that it declares are protected", version="")
+
+
+_TEMPLATES = "running pods stand in for their template, and their siblings for the desired count"
+_VOLUMES = "volumes are taken to attach anywhere"
+_ATTACH_LIMITS = "limits on attached volumes are not checked"
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("Node", "", "nodes", wire.Node, "nothing can be planned", required=True),
+        Kind("Pod", "", "pods", wire.Pod, "nothing can be planned", required=True),
+        Kind(
+            "PodDisruptionBudget",
+            "policy",
+            "poddisruptionbudgets",
+            wire.Budget,
+            "disruption budgets are not checked",
+            required=True,
+        ),
+        Kind("Namespace", "", "namespaces", wire.Object, "namespace selectors see only a namespace's name"),
+        Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", wire.PriorityClass, "classes are not resolved"),
+        Kind("ReplicaSet", "apps", "replicasets", wire.Owner, _TEMPLATES),
+        Kind("Deployment", "apps", "deployments", wire.Owner, "ReplicaSets stand in for the desired count"),
+        Kind("StatefulSet", "apps", "statefulsets", wire.Owner, _TEMPLATES),
+        Kind("ReplicationController", "", "replicationcontrollers", wire.Owner, _TEMPLATES),
+        Kind("Job", "batch", "jobs", wire.Owner, "a Job's backoffLimit is not checked"),
+        Kind("Service", "", "services", wire.Service, "default spreading is predicted from owners alone"),
+        Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", wire.Claim, _VOLUMES),
+        Kind("PersistentVolume", "", "persistentvolumes", wire.PersistentVolume, _VOLUMES),
+        Kind("StorageClass", "storage.k8s.io", "storageclasses", wire.StorageClass, "new " + _VOLUMES),
+        Kind("CSINode", "storage.k8s.io", "csinodes", wire.CsiNode, _ATTACH_LIMITS),
+        Kind(
+            "VolumeAttachment",
+            "storage.k8s.io",
+            "volumeattachments",
+            wire.VolumeAttachment,
+            "volumes left attached do not count toward a node's limit",
+        ),
+        Kind(
+            "ResourceClaim",
+            "resource.k8s.io",
+            "resourceclaims",
+            wire.ResourceClaim,
+            "pods with device claims are not moved",
+            version="",
+        ),
+        Kind("ResourceQuota", "", "resourcequotas", wire.Quota, "`capacity` ignores quotas"),
+        Kind("LimitRange", "", "limitranges", wire.LimitRange, "`capacity` ignores default requests"),
+        _gang_kind("scheduling.incubator.k8s.io"),
+        _gang_kind("scheduling.sigs.dev"),
+        _gang_kind("scheduling.volcano.sh"),
+        _gang_kind("scheduling.x-k8s.io"),
+        _gang_kind("scheduling.sigs.k8s.io"),
+        _gang_kind("scheduling.run.ai"),
+        _gang_kind("scheduling.k8s.io"),
+        _gang_kind("scheduling.k8s.io", "Workload"),
+    )
+}
+
+CAPACITY_ONLY = frozenset({"ResourceQuota", "LimitRange"})
+"""Only `capacity` and `snapshot` list these, so the CronJob needs no permission for them."""
+
+_BY_GROUP = {(kind.group, kind.kind): kind for kind in KINDS.values()}
+
+
+def find_kind(api_version: str, kind: str) -> Kind | None:
+    """The entry for an object's `apiVersion` and `kind`, or None when planning has no use for it."""
+    if not api_version:
+        return KINDS.get(kind)
+    return _BY_GROUP.get((api_version.rpartition("/")[0], kind))

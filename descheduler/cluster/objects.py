@@ -1,0 +1,178 @@
+"""Pods, nodes, owners and budgets as planning sees them. All are immutable."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from descheduler.cluster import annotations, wire
+from descheduler.cluster.constraints import ZONE
+from descheduler.cluster.quantities import Amounts
+from descheduler.cluster.requests import Demand
+from descheduler.cluster.selectors import Labels, Selector
+from descheduler.cluster.spec import PodSpec
+
+
+class Reference(NamedTuple):
+    """A namespaced object by kind and name: an owner, a workload or a gang."""
+
+    namespace: str
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
+class Condition(msgspec.Struct, frozen=True, gc=False):
+    type: str
+    status: str
+    reason: str
+    since: float | None
+
+
+class ContainerState(msgspec.Struct, frozen=True, gc=False):
+    role: str
+    """main, init (sidecars too) or ephemeral."""
+    restarts: int
+    waiting: str
+    terminated: str
+    exit_code: int | None
+
+
+class Pod(msgspec.Struct, frozen=True, eq=False, gc=False, kw_only=True):
+    namespace: str
+    name: str
+    uid: str
+    labels: Labels
+    annotations: Labels
+    owners: tuple[wire.OwnerReference, ...]
+    """The controller first."""
+    spec: PodSpec
+    demand: Demand
+    """The spec's, unless the pod is being resized."""
+    qos: str
+    created: float
+    node: str = ""
+    phase: str = "Pending"
+    reason: str = ""
+    ready: bool = False
+    terminating: bool = False
+    started: float | None = None
+    nominated_node: str = ""
+    conditions: tuple[Condition, ...] = ()
+    states: tuple[ContainerState, ...] = ()
+    revision: int = 0
+    """An unbound pod's resourceVersion: the only hint of its place in the scheduler's queue within one second."""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name
+
+    @property
+    def requests(self) -> Amounts:
+        return self.demand.requests
+
+    @property
+    def priority(self) -> int:
+        return self.spec.priority or 0
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def active(self) -> bool:
+        """Neither finished nor on its way out."""
+        return not (self.terminating or self.finished)
+
+    @property
+    def controller(self) -> Reference | None:
+        return Reference(self.namespace, self.owners[0].kind, self.owners[0].name) if self.owners else None
+
+    @property
+    def mirror(self) -> bool:
+        return annotations.MIRROR in self.annotations
+
+    @property
+    def static(self) -> bool:
+        return self.annotations.get(annotations.CONFIG_SOURCE, "api") != "api"
+
+    @property
+    def belongs_to_node(self) -> bool:
+        """DaemonSet and static pods run where they are or not at all."""
+        return self.mirror or self.static or self.owned_by("DaemonSet")
+
+    @property
+    def unschedulable_since(self) -> float | None:
+        """When the scheduler first found no node for it. None for a bound, gated or untried pod."""
+        scheduled = self.condition("PodScheduled")
+        if self.node or self.spec.gated or not scheduled or scheduled.reason != "Unschedulable":
+            return None
+        return scheduled.since or self.created
+
+    def owned_by(self, *kinds: str) -> bool:
+        return any(owner.kind in kinds for owner in self.owners)
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((each for each in self.conditions if each.type == kind), None)
+
+
+class Node(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    name: str
+    labels: Labels
+    annotations: Labels
+    taints: tuple[wire.Taint, ...]
+    allocatable: Amounts
+    images: Mapping[str, int]
+    """Image name to size in bytes."""
+    ready: bool
+    cordoned: bool
+    deleting: bool
+    created: float
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get(ZONE) or self.labels.get("failure-domain.beta.kubernetes.io/zone", "")
+
+
+class Template(NamedTuple):
+    labels: Labels
+    spec: PodSpec
+
+
+class JobLimits(NamedTuple):
+    backoff_limit: int
+    per_index: int | None
+    failed: int
+    rules: tuple[wire.FailureRule, ...]
+
+
+class Owner(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    uid: str
+    parent: Reference | None
+    created: float
+    deleting: bool
+    replicas: int | None
+    selector: Selector
+    template: Template | None
+    update_revision: str
+    partition: int
+    job: JobLimits | None
+
+
+class Budget(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    namespace: str
+    name: str
+    selector: Selector
+    allowed: int
+    healthy: int
+    desired: int
+    stale: bool
+    always_allows_unhealthy: bool
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"

@@ -1,0 +1,182 @@
+"""Turns wire objects into planning's objects, sharing whatever many of them have in common."""
+
+from collections.abc import Hashable
+from hashlib import blake2b
+from sys import intern
+from typing import Any, TypeVar
+
+import msgspec
+
+from descheduler.cluster import requests, wire
+from descheduler.cluster.objects import (
+    Budget,
+    Condition,
+    ContainerState,
+    JobLimits,
+    Node,
+    Owner,
+    Pod,
+    Reference,
+    Template,
+)
+from descheduler.cluster.quantities import amounts
+from descheduler.cluster.selectors import Labels, Selector, from_wire
+from descheduler.cluster.spec import PodSpec, depends_on_metadata, parse_spec
+from descheduler.cluster.times import optional_time
+
+_Shared = TypeVar("_Shared", bound=Hashable)
+_encode = msgspec.msgpack.Encoder().encode
+_NO_LABELS: Labels = {}
+_DEFAULT_BACKOFF_LIMIT = 6
+
+
+class Parser:
+    """Raises ValueError for an object that the model cannot read."""
+
+    def __init__(self) -> None:
+        self._specs: dict[bytes, PodSpec] = {}
+        self._labels: dict[bytes, Labels] = {}
+        self._values: dict[Any, Any] = {}
+
+    def pod(self, raw: wire.Pod) -> Pod:
+        meta, status, node = raw.metadata, raw.status, intern(raw.spec.node_name)
+        namespace, labels = intern(meta.namespace or "default"), self._shared_labels(meta.labels)
+        spec = self._spec(msgspec.structs.replace(raw.spec, node_name=""), namespace, labels)
+        demand = spec.demand
+        if any(each.resources for each in status.container_statuses):
+            demand = requests.demand(requests.while_resizing(spec.containers, status), spec.pod_requests, spec.overhead)
+        conditions = tuple(
+            Condition(intern(each.type), intern(each.status), intern(each.reason), optional_time(since))
+            for each in status.conditions
+            for since in (each.last_transition_time,)
+        )
+        owners = meta.owner_references
+        return Pod(
+            namespace=namespace,
+            name=meta.name,
+            uid=meta.uid or f"{namespace}/{meta.name}",
+            labels=labels,
+            annotations=self._shared_labels(meta.annotations),
+            owners=self._shared(owners if len(owners) < 2 else tuple(sorted(owners, key=lambda o: not o.controller))),
+            spec=spec,
+            demand=demand,
+            qos=intern(status.qos_class or requests.qos_class(spec.containers, spec.pod_requests, spec.pod_limits)),
+            created=optional_time(meta.creation_timestamp) or 0.0,
+            node=node,
+            phase=intern(status.phase),
+            reason=status.reason,
+            ready=any(each.type == "Ready" and each.status == "True" for each in conditions),
+            terminating=meta.deletion_timestamp is not None,
+            started=optional_time(status.start_time),
+            nominated_node=status.nominated_node_name,
+            conditions=conditions,
+            states=self._shared(_container_states(status)),
+            revision=int(meta.resource_version) if not node and meta.resource_version.isdecimal() else 0,
+        )
+
+    def node(self, raw: wire.Node) -> Node:
+        meta, status = raw.metadata, raw.status
+        return Node(
+            name=intern(meta.name),
+            labels={intern(key): intern(value) for key, value in meta.labels.items()},
+            annotations=self._shared_labels(meta.annotations),
+            taints=self._shared(raw.spec.taints),
+            allocatable=amounts(status.allocatable or status.capacity),
+            images={intern(name): image.size_bytes for image in status.images for name in image.names},
+            ready=not any(each.type == "Ready" and each.status != "True" for each in status.conditions),
+            cordoned=raw.spec.unschedulable,
+            deleting=meta.deletion_timestamp is not None,
+            created=optional_time(meta.creation_timestamp) or 0.0,
+        )
+
+    def owner(self, kind: str, raw: wire.Owner) -> Owner:
+        meta, spec = raw.metadata, raw.spec
+        namespace = intern(meta.namespace or "default")
+        parent = next((each for each in meta.owner_references if each.controller), None)
+        rolling = spec.update_strategy.rolling_update if spec.update_strategy else None
+        # A Deployment's pods come from its ReplicaSets, most of which are old revisions that make none.
+        template = spec.template if kind != "Deployment" and spec.replicas != 0 else None
+        return Owner(
+            uid=meta.uid,
+            parent=Reference(namespace, intern(parent.kind), parent.name) if parent else None,
+            created=optional_time(meta.creation_timestamp) or 0.0,
+            deleting=meta.deletion_timestamp is not None,
+            replicas=spec.replicas,
+            selector=_owner_selector(kind, spec.selector or {}),
+            template=self.template(template, namespace) if template else None,
+            update_revision=raw.status.update_revision,
+            partition=rolling.partition if rolling else 0,
+            job=_job_limits(raw) if kind == "Job" else None,
+        )
+
+    def template(self, raw: wire.PodTemplate, namespace: str) -> Template:
+        labels = self._shared_labels(raw.metadata.labels)
+        return Template(labels, self._spec(raw.spec, namespace, labels))
+
+    def _spec(self, raw: wire.PodSpec, namespace: str, labels: Labels) -> PodSpec:
+        key = _digest((raw, namespace, labels) if depends_on_metadata(raw) else raw)
+        spec = self._specs.get(key)
+        if spec is None:
+            raw.tolerations, raw.scheduler_name = self._shared(raw.tolerations), intern(raw.scheduler_name)
+            spec = self._specs[key] = parse_spec(raw, namespace, labels)
+        return spec
+
+    def _shared_labels(self, labels: dict[str, str]) -> Labels:
+        if not labels:
+            return _NO_LABELS
+        key = _digest(labels)
+        shared = self._labels.get(key)
+        if shared is None:
+            shared = self._labels[key] = {intern(name): intern(value) for name, value in labels.items()}
+        return shared
+
+    def _shared(self, value: _Shared) -> _Shared:
+        shared: _Shared = self._values.setdefault(value, value)
+        return shared
+
+
+def budget(raw: wire.Budget) -> Budget:
+    return Budget(
+        namespace=raw.metadata.namespace or "default",
+        name=raw.metadata.name,
+        selector=from_wire(raw.spec.selector),
+        allowed=raw.status.disruptions_allowed,
+        healthy=raw.status.current_healthy,
+        desired=raw.status.desired_healthy,
+        stale=raw.status.observed_generation < raw.metadata.generation,
+        always_allows_unhealthy=raw.spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+    )
+
+
+def _digest(value: object) -> bytes:
+    return blake2b(_encode(value), digest_size=15).digest()
+
+
+def _container_states(status: wire.PodStatus) -> tuple[ContainerState, ...]:
+    states = []
+    for role, statuses in (
+        ("main", status.container_statuses),
+        ("init", status.init_container_statuses),
+        ("ephemeral", status.ephemeral_container_statuses),
+    ):
+        for each in statuses:
+            waiting, ended = each.state.waiting, each.state.terminated
+            reasons = (waiting.reason if waiting else "", ended.reason if ended else "")
+            states.append(ContainerState(role, each.restart_count, *reasons, ended.exit_code if ended else None))
+    return tuple(states)
+
+
+def _owner_selector(kind: str, selector: dict[str, Any]) -> Selector:
+    written = {"matchLabels": selector} if kind == "ReplicationController" else selector
+    return from_wire(msgspec.convert(written, wire.LabelSelector))
+
+
+def _job_limits(raw: wire.Owner) -> JobLimits:
+    spec, uncounted = raw.spec, raw.status.uncounted_terminated_pods
+    default = _DEFAULT_BACKOFF_LIMIT if spec.backoff_limit_per_index is None else 2**31 - 1
+    return JobLimits(
+        backoff_limit=default if spec.backoff_limit is None else spec.backoff_limit,
+        per_index=spec.backoff_limit_per_index,
+        failed=raw.status.failed + (len(uncounted.failed) if uncounted else 0),
+        rules=spec.pod_failure_policy.rules if spec.pod_failure_policy else (),
+    )

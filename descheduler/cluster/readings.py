@@ -1,0 +1,37 @@
+"""What a run knows besides API objects: measured usage, and what earlier runs left behind."""
+
+import msgspec
+
+
+class Usage(msgspec.Struct, rename="camel", omit_defaults=True):
+    """Real usage, in the scheduler's units (millicores and bytes)."""
+
+    nodes: dict[str, dict[str, int]] = {}
+    """From metrics.k8s.io: node name to resource to amount."""
+    pods: dict[str, dict[str, int]] = {}
+    """From metrics.k8s.io, by `namespace/name`."""
+    queries: dict[str, dict[str, float]] = {}
+    """From Prometheus: query to node name to a value from 0 to 1."""
+
+
+class Backoff(msgspec.Struct, frozen=True, rename="camel"):
+    """One workload's record."""
+
+    until: float
+    """It is left alone until then. In the past while the record only remembers earlier trouble."""
+    strikes: int
+    """How often it was backed off, which doubles the period each time."""
+    reason: str
+    updated: float
+    moves: tuple[tuple[str, str, float], ...] = ()
+    """Its recent optional moves, as (strategy, source node, time), to notice one that keeps being undone."""
+
+
+class State(msgspec.Struct, rename="camel", omit_defaults=True):
+    """The content of the `descheduler-state` ConfigMap. Keys are like `Deployment shop/web`."""
+
+    backoff: dict[str, Backoff] = {}
+    releases: dict[str, float] = {}
+    """Gangs whose release was cut short, and when it began."""
+    background: dict[str, float] = {}
+    """UIDs of pods whose background eviction was started, and when."""

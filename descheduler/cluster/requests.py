@@ -1,0 +1,112 @@
+"""What a pod asks of a node, summed as kube-scheduler sums it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from descheduler.cluster import wire
+from descheduler.cluster.quantities import CPU, MEMORY, Amounts, Quantity, in_scheduler_units, thousandths
+
+Milli = tuple[tuple[str, int], ...]
+"""Sorted (resource, thousandths) pairs: exact, small and hashable."""
+
+# Scoring, and nothing else, charges these to a container that states no request.
+_ASSUMED = {CPU: 100, MEMORY: 200 * 2**20 * 1000}
+
+
+class Container(NamedTuple):
+    name: str
+    image: str
+    requests: Milli
+    limits: Milli
+    role: str = "main"
+    """main, sidecar or init."""
+
+
+class Demand(NamedTuple):
+    requests: Amounts
+    """Only those above zero."""
+    scored_cpu: int
+    scored_memory: int
+
+
+def milli(quantities: Mapping[str, Quantity]) -> Milli:
+    return _parsed(tuple(quantities.items())) if quantities else ()
+
+
+@lru_cache(maxsize=4096)
+def _parsed(quantities: tuple[tuple[str, Quantity], ...]) -> Milli:
+    parsed = tuple(sorted((name, thousandths(quantity)) for name, quantity in quantities))
+    if any(amount < 0 for _, amount in parsed):
+        raise ValueError("a request or limit is negative")
+    return parsed
+
+
+def container(raw: wire.Container, init: bool) -> Container:
+    role = ("sidecar" if raw.restart_policy == "Always" else "init") if init else "main"
+    # Templates are stored without this default, which pods get: a missing request takes the limit.
+    requests = milli(raw.resources.limits | raw.resources.requests)
+    return Container(raw.name, raw.image, requests, milli(raw.resources.limits), role)
+
+
+def total(
+    containers: Sequence[Container], of: Callable[[Container], Milli], pod_level: Milli, overhead: Milli
+) -> dict[str, int]:
+    return _total(tuple((each.role, of(each)) for each in containers), pod_level, overhead, {})
+
+
+def demand(containers: Sequence[Container], pod_level: Milli, overhead: Milli) -> Demand:
+    return _demand(tuple((each.role, each.requests) for each in containers), pod_level, overhead)
+
+
+@lru_cache(maxsize=4096)
+def _demand(containers: tuple[tuple[str, Milli], ...], pod_level: Milli, overhead: Milli) -> Demand:
+    real, scored = _total(containers, pod_level, overhead, {}), _total(containers, pod_level, overhead, _ASSUMED)
+    return Demand({name: each for name, each in real.items() if each}, scored.get(CPU, 0), scored.get(MEMORY, 0))
+
+
+def _total(
+    containers: Sequence[tuple[str, Milli]], pod_level: Milli, overhead: Milli, assumed: Mapping[str, int]
+) -> dict[str, int]:
+    steady: dict[str, int] = {}
+    peak: dict[str, int] = {}
+    # Init containers and sidecars come first, so `steady` holds just the earlier sidecars when an init one is met.
+    for role, requests in containers:
+        for name, amount in {**assumed, **dict(requests)}.items():
+            if role == "init":
+                peak[name] = max(peak.get(name, 0), steady.get(name, 0) + amount)
+            else:
+                steady[name] = steady.get(name, 0) + amount
+    whole = {name: max(steady.get(name, 0), peak.get(name, 0)) for name in steady | peak}
+    whole.update((name, amount) for name, amount in pod_level if name in _ASSUMED or name.startswith("hugepages-"))
+    for name, amount in overhead:
+        whole[name] = whole.get(name, 0) + amount
+    return {name: in_scheduler_units(name, amount) for name, amount in whole.items()}
+
+
+def while_resizing(containers: Sequence[Container], status: wire.PodStatus) -> list[Container]:
+    """A container that is being resized in place holds the larger of its old and new requests."""
+    reported = {each.name: each for each in status.container_statuses + status.init_container_statuses}
+    infeasible = any(each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions)
+    held = []
+    for each in containers:
+        state = reported.get(each.name)
+        if each.role == "init" or state is None or state.resources is None:
+            held.append(each)
+            continue
+        sizes = [*(() if infeasible else each.requests), *milli(state.resources.requests)]
+        largest = dict(sorted([*sizes, *milli(state.allocated_resources)]))
+        held.append(each._replace(requests=tuple(largest.items())))
+    return held
+
+
+def qos_class(containers: Sequence[Container], pod_requests: Milli, pod_limits: Milli) -> str:
+    pod_level = [(pod_requests, pod_limits)] if pod_requests or pod_limits else []
+    pairs = [
+        (dict(requests).get(name, 0), dict(limits).get(name, 0))
+        for requests, limits in pod_level or [(each.requests, each.limits) for each in containers]
+        for name in (CPU, MEMORY)
+    ]
+    if not any(request or limit for request, limit in pairs):
+        return "BestEffort"
+    return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"

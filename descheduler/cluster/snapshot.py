@@ -1,0 +1,135 @@
+"""Everything that planning knows about one cluster."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from descheduler.cluster import parsing, wire
+from descheduler.cluster.decoding import Unreadable, unreadable
+from descheduler.cluster.kinds import KINDS, Kind
+from descheduler.cluster.objects import Budget, Node, Owner, Pod, Reference
+from descheduler.cluster.quantities import amounts
+from descheduler.cluster.readings import State, Usage
+from descheduler.cluster.selectors import EVERYTHING, Labels, from_wire
+
+_Wire = TypeVar("_Wire", bound=wire.Object)
+
+DEFAULT_VERSION = (1, 34)
+"""Assumed for a dump, which does not say what server it came from."""
+
+
+class Snapshot:
+    """Filled by `put` and kept current by `put` and `delete`. Planning only reads it."""
+
+    def __init__(self) -> None:
+        self.version = DEFAULT_VERSION
+        self.taken_at: float | None = None
+        """Set when read from a file that records it."""
+        self.known: set[str] = set()
+        """Names of the kinds that were listed, even if none exist. An absent CRD counts as listed."""
+        self.usage = Usage()
+        self.state = State()
+        self.nodes: dict[str, Node] = {}
+        self.pods: dict[tuple[str, str], Pod] = {}
+        self.owners: dict[Reference, Owner] = {}
+        self.budgets: defaultdict[str, dict[str, Budget]] = defaultdict(dict)
+        """By namespace, then name."""
+        self.unreadable: dict[tuple[str, str, str], Unreadable] = {}
+        self._others: dict[tuple[str, str], dict[str, Any]] = {}
+        self._parser = parsing.Parser()
+
+    def put(self, kind: Kind, raw: wire.Object | Unreadable) -> None:
+        """Add an object, or replace the one of that name."""
+        if not isinstance(raw, Unreadable):
+            try:
+                self._store(kind, raw)
+            except (ValueError, msgspec.ValidationError) as error:
+                raw = unreadable(kind, msgspec.to_builtins(raw), str(error))
+            else:
+                if self.unreadable:
+                    self.unreadable.pop((kind.name, raw.metadata.namespace, raw.metadata.name), None)
+                return
+        self.delete(kind, raw.namespace, raw.name)
+        self.unreadable[kind.name, raw.namespace, raw.name] = raw
+        if kind.wire is wire.Budget:
+            # It might cover any pod of its namespace, so it stands as a budget that does, and allows nothing.
+            stand_in = parsing.budget(wire.Budget(wire.Meta(name=raw.name, namespace=raw.namespace)))
+            self.budgets[stand_in.namespace][raw.name] = msgspec.structs.replace(stand_in, selector=EVERYTHING)
+
+    def delete(self, kind: Kind, namespace: str, name: str) -> None:
+        self.unreadable.pop((kind.name, namespace, name), None)
+        if kind.wire is wire.Pod:
+            self.pods.pop((namespace, name), None)
+        elif kind.wire is wire.Node:
+            self.nodes.pop(name, None)
+        elif kind.wire is wire.Owner:
+            self.owners.pop(Reference(namespace, kind.name, name), None)
+        elif kind.wire is wire.Budget:
+            self.budgets[namespace].pop(name, None)
+        else:
+            self._others.get((kind.name, namespace), {}).pop(name, None)
+
+    def _store(self, kind: Kind, raw: wire.Object) -> None:
+        meta = raw.metadata
+        if not meta.name:
+            raise ValueError("it has no name")
+        if isinstance(raw, wire.Pod):
+            pod = self._parser.pod(raw)
+            self.pods[pod.namespace, pod.name] = pod
+        elif isinstance(raw, wire.Node):
+            self.nodes[meta.name] = self._parser.node(raw)
+        elif isinstance(raw, wire.Owner):
+            reference = Reference(meta.namespace or "default", kind.name, meta.name)
+            self.owners[reference] = self._parser.owner(kind.name, raw)
+        elif isinstance(raw, wire.Budget):
+            budget = parsing.budget(raw)
+            self.budgets[budget.namespace][budget.name] = budget
+        else:
+            _check_deferred_fields(raw)
+            self._others.setdefault((kind.name, meta.namespace), {})[meta.name] = raw
+
+    def objects(self, kind: str, shape: type[_Wire], namespace: str = "") -> Mapping[str, _Wire]:
+        """The objects of a kind that is kept in its wire form, by name."""
+        assert KINDS[kind].wire is shape
+        return self._others.get((kind, namespace), {})
+
+    def namespace_labels(self, name: str) -> Labels:
+        namespace = self.objects("Namespace", wire.Object).get(name)
+        return namespace.metadata.labels if namespace else {"kubernetes.io/metadata.name": name}
+
+    def owner_of(self, pod: Pod) -> Owner | None:
+        return self.owners.get(controller) if (controller := pod.controller) else None
+
+    def workload_of(self, pod: Pod) -> Reference:
+        """The pod's top owner, so that a Deployment in mid-rollout is one workload. A bare pod is its own."""
+        controller = pod.controller
+        if controller is None:
+            return Reference(pod.namespace, "Pod", pod.name)
+        if owner := self.owners.get(controller):
+            return owner.parent or controller
+        revision = pod.labels.get("pod-template-hash")
+        if controller.kind == "ReplicaSet" and revision and controller.name.endswith(f"-{revision}"):
+            return Reference(pod.namespace, "Deployment", controller.name.removesuffix(f"-{revision}"))
+        return controller
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        budgets = self.budgets.get(pod.namespace, {}).values()
+        return sorted((each for each in budgets if each.selector.matches(pod.labels)), key=str)
+
+
+def _check_deferred_fields(raw: wire.Object) -> None:
+    """Parse once what is parsed again on use, so that a bad value surfaces here and not in the middle of a plan."""
+    if isinstance(raw, wire.Claim):
+        amounts(raw.spec.resources.requests)
+        from_wire(raw.spec.selector)
+    elif isinstance(raw, wire.PersistentVolume):
+        amounts(raw.spec.capacity)
+    elif isinstance(raw, wire.Quota):
+        amounts(raw.spec.hard)
+        amounts(raw.status.used)
+    elif isinstance(raw, wire.LimitRange):
+        for limit in raw.spec.limits:
+            amounts(limit.default)
+            amounts(limit.default_request)

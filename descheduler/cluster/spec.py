@@ -1,0 +1,151 @@
+"""The parsed, immutable part of a pod. All pods of one template share one."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from descheduler.cluster import constraints, requests, wire
+from descheduler.cluster.constraints import NodeRules, PodRules, Spread
+from descheduler.cluster.requests import Container, Demand, Milli
+from descheduler.cluster.selectors import Labels
+
+DEFAULT_SCHEDULER = "default-scheduler"
+ANY_ADDRESS = "0.0.0.0"
+
+_MESH_VOLUMES = {
+    "istio-proxy": {"istio-envoy", "istio-data", "workload-socket", "credential-socket", "workload-certs"},
+    "linkerd-proxy": {"linkerd-identity-end-entity", "linkerd-proxy-init-xtables-lock"},
+}
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str
+    address: str
+    in_sidecar: bool
+
+
+class Disk(NamedTuple):
+    """A disk named in the pod itself, which two pods on one node can share only if both just read it."""
+
+    identity: str
+    read_only: bool
+
+
+class Storage(NamedTuple):
+    local: tuple[str, ...] = ()
+    """Names of emptyDir and hostPath volumes, less the scratch space that service meshes inject."""
+    claims: tuple[str, ...] = ()
+    ephemeral: tuple[tuple[str, wire.ClaimSpec], ...] = ()
+    disks: tuple[Disk, ...] = ()
+
+
+NO_STORAGE = Storage()
+
+
+class PodSpec(msgspec.Struct, frozen=True, eq=False, gc=False, kw_only=True):
+    containers: tuple[Container, ...]
+    """Init containers and sidecars first, in their declared order."""
+    demand: Demand
+    pod_requests: Milli
+    pod_limits: Milli
+    overhead: Milli
+    node_rules: NodeRules
+    pod_rules: PodRules
+    spread: tuple[Spread, ...]
+    tolerations: tuple[wire.Toleration, ...]
+    host_ports: tuple[HostPort, ...]
+    storage: Storage
+    device_claims: tuple[str, ...]
+    """Names of ResourceClaims. An empty name is one that a template makes afresh for each pod."""
+    scheduler: str
+    priority: int | None
+    priority_class: str
+    preempts: bool
+    runtime_class: str
+    gated: bool
+    pinned_to: str
+    """A template's `nodeName`, which bypasses the scheduler."""
+    grace_period: int
+    native_group: tuple[str, ...]
+    """(PodGroup,) or (Workload, pod group, replica key), for Kubernetes' own gang scheduling."""
+
+
+def depends_on_metadata(raw: wire.PodSpec) -> bool:
+    """Whether parsing reads the pod's namespace or labels."""
+    terms = raw.affinity and (raw.affinity.pod_affinity or raw.affinity.pod_anti_affinity)
+    return bool(terms or any(each.match_label_keys for each in raw.topology_spread_constraints))
+
+
+def parse_spec(raw: wire.PodSpec, namespace: str, labels: Labels) -> PodSpec:
+    containers = (
+        *(requests.container(each, init=True) for each in raw.init_containers),
+        *(requests.container(each, init=False) for each in raw.containers),
+    )
+    pod_requests = requests.milli(raw.resources.requests) if raw.resources else ()
+    overhead = requests.milli(raw.overhead)
+    return PodSpec(
+        containers=containers,
+        demand=requests.demand(containers, pod_requests, overhead),
+        pod_requests=pod_requests,
+        pod_limits=requests.milli(raw.resources.limits) if raw.resources else (),
+        overhead=overhead,
+        node_rules=constraints.node_rules(raw.node_selector, raw.affinity.node_affinity if raw.affinity else None),
+        pod_rules=constraints.pod_rules(raw.affinity, namespace, labels),
+        spread=tuple(constraints.spread(each, labels) for each in raw.topology_spread_constraints),
+        tolerations=raw.tolerations,
+        host_ports=_host_ports(raw),
+        storage=_storage(raw, containers) if raw.volumes else NO_STORAGE,
+        device_claims=tuple(each.resource_claim_name for each in raw.resource_claims),
+        scheduler=raw.scheduler_name or DEFAULT_SCHEDULER,
+        priority=raw.priority,
+        priority_class=raw.priority_class_name,
+        preempts=raw.preemption_policy != "Never",
+        runtime_class=raw.runtime_class_name,
+        gated=bool(raw.scheduling_gates),
+        pinned_to=raw.node_name,
+        grace_period=raw.termination_grace_period_seconds,
+        native_group=_native_group(raw),
+    )
+
+
+def _host_ports(raw: wire.PodSpec) -> tuple[HostPort, ...]:
+    sidecars = [each for each in raw.init_containers if each.restart_policy == "Always"]
+    return tuple(
+        HostPort(number, port.protocol or "TCP", port.host_ip or ANY_ADDRESS, in_sidecar)
+        for containers, in_sidecar in ((raw.containers, False), (sidecars, True))
+        for container in containers
+        for port in container.ports
+        if (number := port.host_port or (port.container_port if raw.host_network else 0))
+    )
+
+
+def _storage(raw: wire.PodSpec, containers: tuple[Container, ...]) -> Storage:
+    injected = {name for each in containers for name in _MESH_VOLUMES.get(each.name, ())}
+    volumes = raw.volumes
+    return Storage(
+        local=tuple(each.name for each in volumes if each.host_path or (each.empty_dir and each.name not in injected)),
+        claims=tuple(each.persistent_volume_claim.claim_name for each in volumes if each.persistent_volume_claim),
+        ephemeral=tuple((each.name, each.ephemeral.volume_claim_template.spec) for each in volumes if each.ephemeral),
+        disks=tuple(disk for each in volumes if (disk := _disk(each))),
+    )
+
+
+def _disk(volume: wire.Volume) -> Disk | None:
+    if disk := volume.aws_elastic_block_store:
+        return Disk(f"ebs/{disk.volume_id}", read_only=False)
+    if disk := volume.gce_persistent_disk:
+        return Disk(f"gce/{disk.pd_name}", disk.read_only)
+    if disk := volume.iscsi:
+        return Disk(f"iscsi/{disk.iqn}", disk.read_only)
+    if disk := volume.rbd:
+        return Disk(f"rbd/{disk.pool}/{disk.image}", disk.read_only)
+    return None
+
+
+def _native_group(raw: wire.PodSpec) -> tuple[str, ...]:
+    if raw.scheduling_group and raw.scheduling_group.pod_group_name:
+        return (raw.scheduling_group.pod_group_name,)
+    if reference := raw.workload_ref:
+        return (reference.name, reference.pod_group, reference.pod_group_replica_key)
+    return ()

@@ -1,0 +1,1 @@
+"""The vocabulary that strategies, the evictor and the reports share."""

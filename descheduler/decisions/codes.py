@@ -1,0 +1,91 @@
+"""Why a pod stays. The codes are stable: users filter reports and write alerts on them."""
+
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    title: str  # type: ignore[assignment]
+    """A heading for a group of pods held back by this cause."""
+    remedy: str
+    """The setting or action that would change the verdict."""
+
+    def __new__(cls, value: str, title: str, remedy: str = "") -> "Code":
+        member = str.__new__(cls, value)
+        member._value_, member.title, member.remedy = value, title, remedy
+        return member
+
+    OK = "Accepted", "accepted"
+
+    # Protections
+    OWN_POD = "OwnPod", "the descheduler's own pod"
+    TERMINATING = "Terminating", "already terminating"
+    STATIC = "StaticPod", "static or mirror pod"
+    DAEMON_SET = "DaemonSetPod", "DaemonSet pod", "list DaemonSetPods in podProtections.defaultDisabled"
+    CRITICAL = (
+        "Priority",
+        "critical or high priority",
+        "raise priorityThreshold, or drop it and list SystemCriticalPods in podProtections.defaultDisabled",
+    )
+    LOCAL_STORAGE = (
+        "LocalStorage",
+        "local storage",
+        "name the volume in the cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes annotation, "
+        "or list PodsWithLocalStorage in podProtections.defaultDisabled",
+    )
+    BARE = "BarePod", "no controller", 'annotate the pod with descheduler.alpha.kubernetes.io/evict: "true"'
+    PVC = "PersistentVolumeClaim", "protected volume claim", "drop PodsWithPVC (or ignorePvcPods)"
+    WITHOUT_PDB = "NoDisruptionBudget", "no disruption budget", "drop PodsWithoutPDB (or ignorePodsWithoutPDB)"
+    RESOURCE_CLAIMS = "ResourceClaims", "device claims", "drop PodsWithResourceClaims from podProtections.extraEnabled"
+    NO_EVICTION = "PreferNoEviction", "asks not to be evicted", "set noEvictionPolicy: Preferred"
+    NOT_SELECTED = "NotSelected", "outside the evictor's selectors", "widen labelSelector or namespaceLabelSelector"
+    MIN_REPLICAS = "MinReplicas", "too few replicas", "lower DefaultEvictor's minReplicas"
+    TOO_YOUNG = "MinPodAge", "too young", "lower DefaultEvictor's minPodAge"
+    NEW_POD = "CreatedThisRun", "created during this run"
+
+    # Limits and budgets
+    TOTAL_LIMIT = "TotalLimit", "run limit reached", "raise maxNoOfPodsToEvictTotal"
+    NODE_LIMIT = "NodeLimit", "node limit reached", "raise maxNoOfPodsToEvictPerNode or evictionLimits.node"
+    NAMESPACE_LIMIT = "NamespaceLimit", "namespace limit reached", "raise maxNoOfPodsToEvictPerNamespace"
+    BUDGET = "DisruptionBudget", "disruption budget", "loosen the PodDisruptionBudget, or add a ready replica"
+    STALE_BUDGET = "StaleDisruptionBudget", "budget status is out of date", "wait for the disruption controller"
+    SEVERAL_BUDGETS = "SeveralDisruptionBudgets", "under several budgets", "make one budget alone select the pod"
+
+    # Landing
+    NO_FIT = "NoNodeFits", "fits no other node", "add room, or set safeguards.allowPending: true and nodeFit: false"
+    NO_BETTER_NODE = "NoBetterNode", "no better node has room", "add room, or loosen the strategy's thresholds"
+    WOULD_RETURN = "WouldReturn", "would come straight back", "set safeguards.placement: Fit to evict all the same"
+    WOULD_NOT_HELP = "WouldNotHelp", "would land somewhere no better", "set safeguards.placement: Fit"
+    WOULD_HARM = "WouldHarm", "would make something else worse", "loosen the strategy or constraint that objects"
+    WOULD_PREEMPT = "WouldPreempt", "would preempt other pods", "add room, or set the pod's preemptionPolicy: Never"
+    UNPREDICTABLE = "Unpredictable", "landing cannot be predicted", "set safeguards.placement: Fit"
+    NO_BENEFICIARY = "NoBeneficiary", "no waiting pod would gain"
+    WOULD_LOSE_RACE = "WouldLoseRace", "another pod would take the room", "give the waiting pod a higher priority"
+
+    # The other safeguards
+    AVAILABILITY = (
+        "Availability",
+        "too many replicas are down",
+        "raise safeguards.maxUnavailable, or list Availability in safeguards.disabled",
+    )
+    STARTING = "Starting", "still starting", "list Availability in safeguards.disabled"
+    GANG = "Gang", "would break a gang", "list Gangs in safeguards.disabled"
+    GANG_UNKNOWN = "GangMinimumUnknown", "gang minimum cannot be read", "let the descheduler list the gang's PodGroup"
+    BATCH = "Batch", "running batch work", "list Batch in safeguards.disabled"
+    JOB_LIMIT = (
+        "JobBackoffLimit",
+        "would fail its Job",
+        "raise backoffLimit, or add a podFailurePolicy that ignores DisruptionTarget",
+    )
+    OPTED_OUT = "OptedOut", "opted out", "remove the annotation, or list OptOuts in safeguards.disabled"
+    DRAINING = "NodeDraining", "left to the autoscaler", "list OptOuts in safeguards.disabled"
+    BACKOFF = "Backoff", "in back-off", "remove its entry from the descheduler-state ConfigMap"
+    UNHEALTHY_CLUSTER = "ClusterUnhealthy", "too many nodes are NotReady", "raise safeguards.maxNotReadyNodes"
+    UNREADABLE = "Unreadable", "shares a node with an unreadable object"
+    TOGETHER = "AllOrNone", "must go with a pod that stays"
+
+    # Only in a real run
+    IN_PROGRESS = "EvictionInProgress", "background eviction under way"
+    CHANGED = "Changed", "changed since the plan"
+    REFUSED = "Refused", "refused by the API server"
+    PAUSED = "Paused", "an earlier replacement is not ready", "raise safeguards.waitTimeout"
+    STOPPED = "Stopped", "the run ended first", "raise --deadline"

@@ -1,0 +1,247 @@
+"""The result model. Every output format is a view of these, and their JSON form is a promise to users."""
+
+from typing import Literal
+
+import msgspec
+
+from descheduler.decisions.codes import Code
+
+API_VERSION = "descheduler/report/v1"
+
+Percentages = dict[str, float]
+"""Resource name to percent of a node's allocatable."""
+
+
+class Result(msgspec.Struct, rename="camel", kw_only=True):
+    pass
+
+
+class Eviction(Result, kw_only=True):
+    namespace: str
+    name: str
+    node: str
+    """Empty for an unbound pod, evicted only to send it to the back of the scheduler's queue."""
+    strategy: str
+    reason: str
+    predicted_nodes: list[str]
+    """The likeliest first, then its ties, ten at most. Empty when no replacement is expected to run."""
+    wave: int
+    """From 1. A wave starts once the replacements of the one before are ready."""
+    profile: str = ""
+    kind: Literal["Move", "Renew", "Yield"] = "Move"
+    workload: str = ""
+    chance: float | None = None
+    """Of landing on a node that the strategy accepts. None when scores were not predicted."""
+    downtime: bool = False
+    """It is its workload's only replica."""
+    beneficiaries: list[str] = []
+    """The waiting pods that are to get the room, as `namespace/name`."""
+    caveats: list[str] = []
+    status: Literal["planned", "evicted", "background", "unconfirmed"] = "planned"
+    """`background`: a live migration took over. `unconfirmed`: the request was sent, but its reply was lost."""
+    landed_on: str | None = None
+    """In a real run, where the replacement was bound (for a Yield, the beneficiary)."""
+    landing: Literal["hit", "miss", "pending"] | None = None
+    """`hit`: the eviction had the predicted effect. `pending`: the run ended before that could be seen."""
+
+
+class Skip(Result, kw_only=True):
+    namespace: str
+    name: str
+    strategy: str
+    code: Code
+    reason: str
+    node: str = ""
+    profile: str = ""
+
+
+class Note(Result, kw_only=True):
+    """What a strategy has to say besides its proposals, such as why it made none."""
+
+    strategy: str
+    text: str
+
+
+class NodeUsage(Result, kw_only=True):
+    name: str
+    zone: str
+    ready: bool
+    cordoned: bool
+    before: Percentages
+    """Requests: always cpu, memory and pods, and any resource that a threshold names."""
+    after: Percentages
+    measured: Percentages = {}
+    """Real usage, where a strategy reads it."""
+
+
+class Thresholds(Result, kw_only=True):
+    """A utilisation strategy's band, with deviations already resolved."""
+
+    strategy: str
+    low: Percentages
+    high: Percentages = {}
+    measured: bool = False
+    """Whether they apply to real usage, not to requests."""
+
+
+class GangStatus(Result, kw_only=True):
+    """A gang that holds some members, but fewer than it needs."""
+
+    namespace: str
+    name: str
+    system: str
+    minimum: int | None
+    bound: int
+    waiting: int
+    holds: str
+    """Such as `4 cpu, 2 nvidia.com/gpu`."""
+    lacks: str
+    released: bool
+    reason: str
+
+
+class PoolStatus(Result, kw_only=True):
+    """One pool. Shares are dominant shares, in percent of the cluster."""
+
+    name: str
+    scheduling_mode: str
+    weight: int
+    min_share: str
+    """Such as `8 cpu`, or empty."""
+    usage_before: float
+    usage_after: float
+    demand: float
+    fair_share: float
+    waiting: int
+    pools: list["PoolStatus"] = []
+
+
+class Timing(Result, kw_only=True):
+    strategy: str
+    profile: str
+    seconds: float
+
+
+class Report(Result, kw_only=True):
+    api_version: str = API_VERSION
+    time: str
+    dry_run: bool = True
+    source: str = ""
+    """The API server's address, or the snapshot's file name."""
+    pod_count: int = 0
+    strategies: list[str] = []
+    evictions: list[Eviction] = []
+    """In a real run, only what was really evicted. The rest of the plan is in `skipped`."""
+    skipped: list[Skip] = []
+    notes: list[Note] = []
+    unchecked: list[str] = []
+    """What could not be checked or is not modelled."""
+    warnings: list[str] = []
+    nodes: list[NodeUsage] = []
+    thresholds: list[Thresholds] = []
+    gangs: list[GangStatus] = []
+    pools: list[PoolStatus] = []
+    stopped: str = ""
+    """Why a real run ended early."""
+    failed: bool = False
+    comparison: "Comparison | None" = None
+
+
+class Comparison(Result, kw_only=True):
+    """How a plan differs from the plan of another policy on the same cluster."""
+
+    other_policy: str
+    added: list[Eviction]
+    """Evicted under this policy, and not under the other."""
+    spared: list[Eviction]
+    """Evicted under the other policy, and not under this one."""
+
+
+class Check(Result, kw_only=True):
+    name: str
+    passed: bool
+    code: Code
+    reason: str
+    remedy: str = ""
+
+
+class Opinion(Result, kw_only=True):
+    """What one enabled strategy makes of a pod or node."""
+
+    strategy: str
+    profile: str
+    proposed: bool
+    reason: str
+    checks: list[Check] = []
+
+
+class Rejection(Result, kw_only=True):
+    cause: str
+    count: int
+    nodes: list[str]
+    """The first ten."""
+
+
+class NodeScore(Result, kw_only=True):
+    node: str
+    total: int
+    plugins: dict[str, int]
+    """Weighted, as kube-scheduler logs them."""
+
+
+class PodExplanation(Result, kw_only=True):
+    api_version: str = API_VERSION
+    kind: str = "PodExplanation"
+    namespace: str
+    name: str
+    node: str
+    phase: str
+    workload: str
+    scheduler: str
+    verdict: str
+    """One sentence: what happens to the pod, and why."""
+    eviction: Eviction | None = None
+    opinions: list[Opinion] = []
+    fitting_nodes: int = 0
+    """For its replacement, or for the pod itself when it is unbound."""
+    rejections: list[Rejection] = []
+    scores: list[NodeScore] = []
+    unchecked: list[str] = []
+
+
+class Resident(Result, kw_only=True):
+    namespace: str
+    name: str
+    requests: str
+    movable: bool
+    planned: bool
+    code: Code
+    reason: str
+
+
+class NodeExplanation(Result, kw_only=True):
+    api_version: str = API_VERSION
+    kind: str = "NodeExplanation"
+    node: NodeUsage
+    verdict: str
+    taints: list[str] = []
+    thresholds: list[Thresholds] = []
+    pods: list[Resident] = []
+    unchecked: list[str] = []
+
+
+class Headroom(Result, kw_only=True):
+    count: int
+    nodes: dict[str, int]
+    stopped_by: str
+
+
+class Capacity(Result, kw_only=True):
+    api_version: str = API_VERSION
+    kind: str = "Capacity"
+    subject: str
+    requests: str
+    now: Headroom
+    after_plan: Headroom | None = None
+    planned_evictions: int = 0
+    unchecked: list[str] = []

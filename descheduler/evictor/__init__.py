@@ -1,0 +1,1 @@
+"""Judges proposals: protections, limits, budgets and safeguards."""

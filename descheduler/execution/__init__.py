@@ -1,0 +1,1 @@
+"""Carries a plan out, once or on an interval."""

@@ -1,0 +1,1 @@
+"""Reads text and YAML as people really save them, within stated limits."""

@@ -1,0 +1,1 @@
+"""The outside world: the API server, metrics sources and dump files."""

@@ -1,0 +1,1 @@
+"""A model of kube-scheduler: where would this pod land?"""

@@ -1,0 +1,1 @@
+"""Pure functions from a policy and a cluster to a plan, an explanation or a capacity."""

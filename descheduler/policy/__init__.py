@@ -1,0 +1,1 @@
+"""Reads, unwraps, converts and validates a policy file."""

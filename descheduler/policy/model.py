@@ -1,0 +1,136 @@
+"""A policy after loading: valid, converted to v1alpha2, with defaults filled in."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Protocol
+
+from descheduler.cluster.selectors import EVERYTHING, Selector
+
+
+class Plugin(Protocol):
+    """What the loader needs of a strategy class."""
+
+    @property
+    def point(self) -> str:
+        """`deschedule` or `balance`."""
+
+    @property
+    def schema(self) -> Mapping[str, Any]:
+        """The JSON Schema of its `args`."""
+
+    def problems(self, args: Mapping[str, Any]) -> Iterable[tuple[tuple[str | int, ...], str]]:
+        """(key path within args, message) for faults that the schema cannot express. Asked once the schema holds."""
+
+
+class Protection(StrEnum):
+    LOCAL_STORAGE = "PodsWithLocalStorage"
+    DAEMON_SET = "DaemonSetPods"
+    SYSTEM_CRITICAL = "SystemCriticalPods"
+    FAILED_BARE = "FailedBarePods"
+    PVC = "PodsWithPVC"
+    WITHOUT_PDB = "PodsWithoutPDB"
+    RESOURCE_CLAIMS = "PodsWithResourceClaims"
+
+
+DEFAULT_PROTECTIONS = frozenset(
+    {Protection.LOCAL_STORAGE, Protection.DAEMON_SET, Protection.SYSTEM_CRITICAL, Protection.FAILED_BARE}
+)
+
+
+@dataclass(frozen=True)
+class EvictorArgs:
+    """DefaultEvictor's arguments, with the deprecated booleans folded into `protections`."""
+
+    protections: frozenset[Protection] = DEFAULT_PROTECTIONS
+    protected_storage_classes: frozenset[str] = frozenset()
+    priority_threshold: int | str | None = None
+    """A value, or the name of a PriorityClass."""
+    label_selector: Selector = EVERYTHING
+    namespace_selector: Selector = EVERYTHING
+    node_selector: Selector = EVERYTHING
+    node_fit: bool = False
+    min_replicas: int = 0
+    min_pod_age: float | None = None
+    no_eviction_is_mandatory: bool = False
+
+
+class Placement(StrEnum):
+    PREDICT = "Predict"
+    FIT = "Fit"
+    IGNORE = "Ignore"
+
+
+class Safeguard(StrEnum):
+    AVAILABILITY = "Availability"
+    GANGS = "Gangs"
+    BATCH = "Batch"
+    OPT_OUTS = "OptOuts"
+    BACKOFF = "Backoff"
+
+
+@dataclass(frozen=True)
+class Safeguards:
+    placement: Placement = Placement.PREDICT
+    allow_pending: bool = False
+    max_unavailable: int | str = "25%"
+    """A number of pods, or a whole percentage such as `25%`."""
+    wait_timeout: float = 120.0
+    backoff: float = 1800.0
+    disabled: frozenset[Safeguard] = frozenset()
+    schedulers: Mapping[str, str] = field(default_factory=dict)
+    """Scheduler name to LeastAllocated, MostAllocated or GangAware."""
+    max_not_ready_percent: float = 30.0
+    """`maxNotReadyNodes`: with more of the nodes NotReady than this, optional moves are held back."""
+
+    def keeps(self, safeguard: Safeguard) -> bool:
+        return safeguard not in self.disabled
+
+
+NO_SAFEGUARDS = Safeguards(placement=Placement.IGNORE, disabled=frozenset(Safeguard), max_not_ready_percent=100.0)
+
+
+@dataclass(frozen=True)
+class StrategyConfig:
+    name: str
+    point: str
+    args: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    strategies: tuple[StrategyConfig, ...] = ()
+    """The enabled ones, in file order."""
+    evictor: EvictorArgs = EvictorArgs()
+    safeguards: Safeguards = field(default_factory=Safeguards)
+    """The top-level ones, with this profile's overrides."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None is unlimited, and 0 forbids eviction."""
+
+    total: int | None = None
+    per_node: int | None = None
+    per_namespace: int | None = None
+
+
+@dataclass(frozen=True)
+class Prometheus:
+    url: str
+    token_secret: tuple[str, str] | None = None
+    """(namespace, name) of the Secret that holds the bearer token."""
+    allow_token_over_http: bool = False
+
+
+@dataclass(frozen=True)
+class Policy:
+    profiles: tuple[Profile, ...] = ()
+    node_selector: Selector = EVERYTHING
+    limits: Limits = Limits()
+    grace_period_seconds: int | None = None
+    failure_events: bool = False
+    kubernetes_metrics: bool = False
+    prometheus: Prometheus | None = None
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""The built-in strategies. Each registers under the entry-point group `descheduler.strategies`."""
