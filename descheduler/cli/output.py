@@ -1,0 +1,85 @@
+"""Results to stdout, progress to stderr."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from descheduler.report.sanitize import clean
+
+if TYPE_CHECKING:
+    from descheduler.report.views import Viewable
+
+output_option = click.option(
+    "--output",
+    "-o",
+    type=click.Choice(["text", "json", "markdown", "html"]),
+    default="text",
+    show_default=True,
+    help="The report's format. json and html hold every row.",
+)
+all_option = click.option("--all", "show_all", is_flag=True, help="List every row in text and markdown.")
+
+_PIPE_WIDTH = 80
+_WIDEST = 120
+
+
+def emit(result: "Viewable", output: str, show_all: bool | None = None) -> None:
+    """Print a result. `show_all` is None for a command that has no `--all`."""
+    from descheduler.report.as_html import render_html
+    from descheduler.report.as_json import render_json
+    from descheduler.report.as_markdown import render_markdown
+    from descheduler.report.views import view
+
+    rest = "--output json or html" if show_all is None else "--all"
+    if output == "text":
+        _print_text(result, show_all=bool(show_all), rest=rest)
+        return
+    if output == "json":
+        text = render_json(result)
+    elif output == "markdown":
+        text = render_markdown(view(result), show_all=bool(show_all), rest=rest)
+    else:
+        text = render_html(view(result))
+    # These are files, so they are UTF-8 whatever the terminal speaks.
+    click.echo(text.encode(), nl=False)
+
+
+def _print_text(result: "Viewable", *, show_all: bool, rest: str) -> None:
+    from rich.console import Console
+
+    from descheduler.report.as_text import Terminal, render_text
+    from descheduler.report.views import view
+
+    console = Console()
+    terminal = Terminal(
+        width=min(console.width, _WIDEST) if sys.stdout.isatty() else _PIPE_WIDTH,
+        colour=console.color_system is not None and not os.environ.get("NO_COLOR"),
+        unicode=console.encoding.startswith("utf"),
+    )
+    text = render_text(view(result), terminal, show_all=show_all, rest=rest)
+    click.echo(text, nl=False, color=terminal.colour)
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[str], None]]:
+    """A status line that is gone when the block ends. Silent unless stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda message: None
+        return
+
+    from rich.console import Console
+    from rich.status import Status
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    spinner = "dots" if console.encoding.startswith("utf") else "line"
+    with Status("", console=console, spinner=spinner) as status:
+        yield lambda message: status.update(Text(clean(message)))
+
+
+def listing_progress(show: Callable[[str], None]) -> Callable[[str, int], None]:
+    return lambda plural, count: show(f"Reading {plural}: {count:,}")

@@ -1,0 +1,62 @@
+"""`descheduler plan`."""
+
+import click
+
+from descheduler.cli import wiring
+from descheduler.cli.output import all_option, emit, listing_progress, output_option, progress_display
+from descheduler.report.sanitize import clean
+
+
+@click.command()
+@wiring.policy_options
+@wiring.cluster_options
+@wiring.snapshot_options
+@click.option(
+    "--compare",
+    "other_policy",
+    metavar="OTHER_POLICY",
+    type=click.Path(),
+    help="Also plan with this policy, such as the one in use, and show what the change adds or spares.",
+)
+@output_option
+@all_option
+def plan(
+    policy_config_file: str | None,
+    scheduler_config: str | None,
+    no_safeguards: bool,
+    kubeconfig: str | None,
+    context: str | None,
+    snapshot: str | None,
+    now: str | None,
+    other_policy: str | None,
+    output: str,
+    show_all: bool,
+) -> None:
+    """Show what a run would evict, and why the rest stays. Changes nothing.
+
+    \b
+    Examples:
+      descheduler plan --policy-config-file policy.yaml
+      descheduler plan --policy-config-file policy.yaml --snapshot dump.json -o html > plan.html
+      descheduler plan --policy-config-file new.yaml --compare old.yaml -o markdown
+    """
+    from descheduler.planning.reporting import dry_run
+    from descheduler.report.comparison import compare
+
+    if policy_config_file is None:
+        raise click.UsageError("Missing option '--policy-config-file'. To try one out: descheduler demo --save DIR")
+    files = [policy_config_file] if other_policy is None else [policy_config_file, other_policy]
+    setups = [wiring.load_setup(file, scheduler_config, no_safeguards) for file in files]
+    with progress_display() as show:
+        loaded = wiring.load_cluster(
+            setups, snapshot=snapshot, kubeconfig=kubeconfig, context=context, now=now, progress=listing_progress(show)
+        )
+        show("Planning")
+        report = dry_run(setups[0], loaded.snapshot, loaded.now).report
+        if other_policy is not None:
+            show(f"Planning with {other_policy}")
+            other = dry_run(setups[1], loaded.snapshot, loaded.now).report
+            report.comparison = compare(report, other, clean(other_policy))
+    report.source = clean(loaded.source)
+    report.warnings = [*map(clean, loaded.warnings), *report.warnings]
+    emit(report, output, show_all)
