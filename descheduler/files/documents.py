@@ -1,0 +1,63 @@
+"""Plain data from a YAML or JSON text that holds any number of documents."""
+
+import json
+import re
+from typing import Any
+
+from descheduler.errors import InputError
+from descheduler.files.tree import Node, format_path
+from descheduler.files.yaml_reader import MAX_DEPTH, YamlError, read_trees
+
+_SPACE = re.compile(r"\s*")
+
+
+def load_documents(text: str, name: str) -> list[Any]:
+    """The documents that are not empty. Keys and timestamps are strings. `name` is the file's, for messages."""
+    if text.lstrip().startswith(("{", "[")):
+        try:
+            return _json_documents(text)
+        except (ValueError, RecursionError):
+            pass  # It may be YAML in flow style. If not, the YAML reader names the fault and its line.
+    try:
+        return [_plain(tree) for tree in read_trees(text)]
+    except YamlError as error:
+        raise InputError(f"{name}:{error.place.line}: {error}") from None
+
+
+def _json_documents(text: str) -> list[Any]:
+    """One value or several in a row, as `jq` prints them."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=str)
+    documents, position = [], 0
+    while (space := _SPACE.match(text, position)) and space.end() < len(text):
+        document, position = decoder.raw_decode(text, space.end())
+        documents.append(document)
+    level = documents
+    for _ in range(MAX_DEPTH + 1):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        if not containers:
+            return [document for document in documents if document is not None]
+        level = [child for value in containers for child in (value.values() if isinstance(value, dict) else value)]
+    raise ValueError("too deep")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise ValueError("a repeated key")
+    return mapping
+
+
+def _plain(node: Node) -> Any:
+    if node.template:
+        raise YamlError(node, f"{format_path(node.path)}: an unrendered template; render it first")
+    if node.shadowed and (earlier := node.conflict()):
+        raise YamlError(
+            node,
+            f"{format_path(node.path)} is also set on line {earlier.line}, to something else; "
+            "if these are two documents, put a line with --- between them",
+        )
+    if isinstance(node.value, dict):
+        return {key: _plain(child) for key, child in node.value.items()}
+    if isinstance(node.value, list):
+        return [_plain(child) for child in node.value]
+    return node.value
