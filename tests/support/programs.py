@@ -1,0 +1,62 @@
+"""Finds etcd, the Kubernetes programs, helm and Prometheus, installing them from conda-forge when it must."""
+
+import fcntl
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parents[2]
+DESCHEDULER = Path(sys.executable).with_name("descheduler")
+
+_KUBERNETES = "1.34"
+_PACKAGES = (
+    f"kubernetes-server={_KUBERNETES}",
+    f"kubernetes-client={_KUBERNETES}",
+    "etcd",
+    "kubernetes-helm",
+    "prometheus",
+)
+
+
+class MissingProgram(Exception):
+    pass
+
+
+def program(name):
+    path = _folder() / name
+    if not path.is_file():
+        raise MissingProgram(f"{name} is not in {path.parent}")
+    return path
+
+
+@functools.cache
+def _folder():
+    if named := os.environ.get("KUBE_BIN"):
+        return Path(named).absolute()
+    prefix = REPOSITORY / ".tools" / f"kubernetes-{_KUBERNETES}"
+    prefix.parent.mkdir(exist_ok=True)
+    complete = prefix / ".complete"
+    # Several pytest workers get here at once. The first installs, and the rest wait for it.
+    with (prefix.parent / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            _install(prefix)
+            complete.touch()
+    return prefix / "bin"
+
+
+def _install(prefix):
+    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if installer is None:
+        raise MissingProgram(
+            "the live tests need etcd and the Kubernetes programs: set KUBE_BIN to a folder that holds them, "
+            "or install micromamba, mamba or conda to have them fetched from conda-forge"
+        )
+    shutil.rmtree(prefix, ignore_errors=True)
+    command = [installer, "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", *_PACKAGES]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise MissingProgram(f"{installer} could not install the test programs:\n{(done.stdout + done.stderr)[-1500:]}")
