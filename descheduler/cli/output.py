@@ -51,7 +51,8 @@ def emit(result: "Viewable", output: str, show_all: bool | None = None) -> None:
 def _print_text(result: "Viewable", *, show_all: bool, rest: str) -> None:
     from rich.console import Console
 
-    from descheduler.report.as_text import Terminal, render_text
+    from descheduler.report.as_text import render_text
+    from descheduler.report.terminal import Terminal
     from descheduler.report.views import view
 
     console = Console()

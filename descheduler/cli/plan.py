@@ -41,6 +41,7 @@ def plan(
       descheduler plan --policy-config-file new.yaml --compare old.yaml -o markdown
     """
     from descheduler.planning.reporting import dry_run
+
     from descheduler.report.comparison import compare
 
     if policy_config_file is None:

@@ -1,0 +1,62 @@
+"""`descheduler capacity`."""
+
+from pathlib import Path
+
+import click
+
+from descheduler.cli import wiring
+from descheduler.cli.output import all_option, emit, listing_progress, output_option, progress_display
+
+_LARGEST_MANIFEST = 8 * 2**20
+
+
+@click.command()
+@click.argument("manifest", metavar="FILE", type=click.Path(path_type=Path))
+@wiring.policy_options
+@wiring.cluster_options
+@wiring.snapshot_options
+@output_option
+@all_option
+def capacity(
+    manifest: Path,
+    policy_config_file: str | None,
+    scheduler_config: str | None,
+    no_safeguards: bool,
+    kubeconfig: str | None,
+    context: str | None,
+    snapshot: str | None,
+    now: str | None,
+    output: str,
+    show_all: bool,
+) -> None:
+    """Count how many more of a pod fit, and say what stops the next one.
+
+    FILE holds a Pod, or a workload with a pod template. With a policy, the count after its plan is given too.
+    Changes nothing.
+
+    \b
+    Examples:
+      descheduler capacity deployment.yaml
+      descheduler capacity pod.yaml --snapshot dump.json --policy-config-file policy.yaml
+    """
+    from descheduler.planning.capacity import capacity as count_capacity
+
+    from descheduler.files.documents import load_documents
+    from descheduler.files.text import read_text
+
+    documents = load_documents(read_text(manifest, _LARGEST_MANIFEST, "manifest"), str(manifest))
+    setup = wiring.load_setup(policy_config_file, scheduler_config, no_safeguards)
+    with progress_display() as show:
+        loaded = wiring.load_cluster(
+            [setup],
+            snapshot=snapshot,
+            kubeconfig=kubeconfig,
+            context=context,
+            now=now,
+            capacity=True,
+            progress=listing_progress(show),
+        )
+        show("Placing pods")
+        result = count_capacity(setup, loaded.snapshot, loaded.now, documents, policy_config_file is not None)
+    result.unchecked = [*loaded.warnings, *result.unchecked]
+    emit(result, output, show_all)

@@ -1,0 +1,132 @@
+"""What a report says, apart from how it looks.
+
+`views` turns each result into a `Document`, and the text, Markdown and HTML renderers each draw any `Document`.
+All strings here are raw: a renderer cleans and escapes every one as it writes it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class Tone(StrEnum):
+    """Emphasis only. The words must carry the meaning without it."""
+
+    PLAIN = auto()
+    GOOD = auto()
+    WARN = auto()
+    BAD = auto()
+    QUIET = auto()
+
+
+class Role(StrEnum):
+    NAME = auto()
+    """Something to copy into a command, so never shortened or broken."""
+    FACT = auto()
+    NUMBER = auto()
+    GROUP = auto()
+    """Shared by a run of rows, and drawn as their subheading where there is room."""
+    LABEL = auto()
+    """Leads the prose that follows it."""
+    PROSE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    """Percentages to draw as a bar."""
+
+    before: float
+    after: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    text: str
+    tone: Tone = Tone.PLAIN
+    gauge: Gauge | None = None
+    depth: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    title: str
+    role: Role = Role.FACT
+    lead: str = ""
+    """Stands in for the title where a row is written as a sentence."""
+
+
+class Row:
+    __slots__ = ("cells", "facets")
+
+    def __init__(self, *cells: str | Cell, **facets: str) -> None:
+        self.cells = [cell if isinstance(cell, Cell) else Cell(cell) for cell in cells]
+        self.facets = facets
+        """What the HTML report can filter this row by, such as its namespace."""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    """The most important first."""
+    top: int | None = 10
+    """How many rows a terminal shows unasked. None is all of them."""
+    heading: str = ""
+    tag: str = ""
+    intro: str = ""
+    remedy: str = ""
+    legend: tuple[str, str] | None = None
+    """What the `low` and `high` marks of its gauges mean. An empty one is not in use."""
+
+    def filled_columns(self) -> list[tuple[int, Column]]:
+        return [(i, column) for i, column in enumerate(self.columns) if any(row.cells[i].text for row in self.rows)]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    tone: Tone = Tone.PLAIN
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+    top: int = 10
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Too many nodes for a bar each: one curve per zone and resource. Only HTML draws it."""
+
+    zones: dict[str, dict[str, list[Gauge]]]
+
+
+Block = Table | Paragraph | Bullets | Distribution
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+    tone: Tone = Tone.PLAIN
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: str
+    label: str
+    tone: Tone = Tone.PLAIN
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    headline: str
+    context: Sequence[str]
+    sections: Sequence[Section]
+    figures: Sequence[Figure] = ()
+    tone: Tone = Tone.PLAIN
+    next_step: tuple[str, str] | None = None
+    """An invitation, and the command that takes it up."""

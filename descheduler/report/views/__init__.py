@@ -1,0 +1,21 @@
+"""Each result as a `Document`: the wording and the order of every report, in all formats at once."""
+
+from descheduler.decisions.results import Capacity, NodeExplanation, PodExplanation, Report
+from descheduler.report.document import Document
+from descheduler.report.views.capacity import capacity_view
+from descheduler.report.views.explain import node_view, pod_view
+from descheduler.report.views.plan import plan_view
+
+Viewable = Report | PodExplanation | NodeExplanation | Capacity
+
+
+def view(result: Viewable) -> Document:
+    match result:
+        case Report():
+            return plan_view(result)
+        case PodExplanation():
+            return pod_view(result)
+        case NodeExplanation():
+            return node_view(result)
+        case Capacity():
+            return capacity_view(result)

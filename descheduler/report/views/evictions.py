@@ -1,0 +1,115 @@
+"""The pods that go, and the pods that stay."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from descheduler.decisions.codes import Code
+from descheduler.decisions.results import Eviction, Skip
+from descheduler.report.document import Block, Cell, Column, Role, Row, Table, Tone
+from descheduler.report.views.phrases import capitalised, count, some_of
+
+_EVICTION_COLUMNS = (
+    Column("Wave", Role.GROUP),
+    Column("Pod", Role.NAME),
+    Column("From"),
+    Column("Expected", lead="→ "),
+    Column("Outcome"),
+    Column("Impact"),
+    Column("Strategy", Role.LABEL),
+    Column("Reason", Role.PROSE),
+    Column("Caveats", Role.PROSE, lead="Caveat: "),
+)
+_SKIP_COLUMNS = (
+    Column("Pod", Role.NAME),
+    Column("Node", lead="on "),
+    Column("Strategy", Role.LABEL),
+    Column("Reason", Role.PROSE),
+)
+# Every cluster has these and nobody wonders why they stay, so they come last and are only counted.
+_ROUTINE = frozenset({Code.DAEMON_SET, Code.STATIC, Code.OWN_POD, Code.TERMINATING})
+_MOST_TIES = 10
+
+
+def eviction_table(evictions: Sequence[Eviction], heading: str = "") -> Table:
+    rows = [
+        Row(
+            f"Wave {eviction.wave}",
+            f"{eviction.namespace}/{eviction.name}",
+            eviction.node or "(unbound)",
+            _expected(eviction),
+            _outcome(eviction),
+            Cell("downtime: only replica" if eviction.downtime else "", Tone.WARN),
+            eviction.strategy,
+            eviction.reason,
+            Cell("; ".join(eviction.caveats), Tone.WARN),
+            namespace=eviction.namespace,
+            strategy=eviction.strategy,
+        )
+        # Within a wave, what went wrong or will hurt must not fall below the fold.
+        for eviction in sorted(evictions, key=lambda e: (e.wave, e.landing != "miss", not e.downtime))
+    ]
+    return Table(_EVICTION_COLUMNS, rows, heading=heading)
+
+
+def _expected(eviction: Eviction) -> str:
+    if eviction.beneficiaries:
+        return f"room for {some_of(eviction.beneficiaries, len(eviction.beneficiaries), shown=1)}"
+    if not eviction.predicted_nodes:
+        return "back to the queue" if eviction.kind == "Yield" else "no predicted node"
+    likeliest, *ties = eviction.predicted_nodes
+    if len(ties) > 1:
+        likeliest += f" or {len(ties)}{'+' if len(ties) + 1 == _MOST_TIES else ''} others"
+    elif ties:
+        likeliest += f" or {ties[0]}"
+    if eviction.chance is not None and eviction.chance < 0.995:
+        likeliest += f" ({eviction.chance:.0%} chance)"
+    return likeliest
+
+
+def _outcome(eviction: Eviction) -> Cell:
+    who = "waiting pod " if eviction.beneficiaries else ""
+    landed = f"{who}landed on {eviction.landed_on}" if eviction.landed_on else ""
+    if eviction.landing == "hit":
+        return Cell(f"✓ {landed or 'as predicted'}", Tone.GOOD)
+    if eviction.landing == "miss":
+        return Cell(f"✗ missed: {landed or 'not as predicted'}", Tone.BAD)
+    if eviction.status == "background":
+        return Cell("migrating in the background")
+    if eviction.status == "unconfirmed":
+        return Cell("unconfirmed: the reply was lost", Tone.WARN)
+    if eviction.landing == "pending":
+        return Cell(landed or "landing not seen yet", Tone.WARN)
+    return Cell(landed or ("evicted" if eviction.status == "evicted" else ""))
+
+
+def distinct_pods(skips: Sequence[Skip]) -> int:
+    """Several strategies may each have wanted the same pod."""
+    return len({(skip.namespace, skip.name) for skip in skips})
+
+
+def by_cause(skips: Sequence[Skip]) -> list[tuple[Code, list[Skip]]]:
+    causes: dict[Code, list[Skip]] = defaultdict(list)
+    for skip in skips:
+        causes[skip.code].append(skip)
+    return sorted(causes.items(), key=lambda cause: (cause[0] in _ROUTINE, -distinct_pods(cause[1]), cause[0].value))
+
+
+def held_back_tables(skips: Sequence[Skip]) -> list[Block]:
+    causes = by_cause(skips)
+    examples = 3 if len(causes) <= 4 else 1
+    return [
+        Table(
+            _SKIP_COLUMNS,
+            [_skip_row(skip) for skip in held],
+            top=0 if code in _ROUTINE or rank >= 8 else examples,
+            heading=f"{capitalised(code.title)}: {count(distinct_pods(held), 'pod')}",
+            tag=code.value,
+            remedy="" if code in _ROUTINE else code.remedy,
+        )
+        for rank, (code, held) in enumerate(causes)
+    ]
+
+
+def _skip_row(skip: Skip) -> Row:
+    pod = f"{skip.namespace}/{skip.name}"
+    return Row(pod, skip.node, skip.strategy, skip.reason, namespace=skip.namespace, strategy=skip.strategy)

@@ -1,0 +1,126 @@
+"""Why one pod goes or stays, and what one node holds."""
+
+from collections.abc import Sequence
+
+from descheduler.decisions.results import NodeExplanation, NodeScore, Opinion, PodExplanation, Resident
+from descheduler.report.document import Block, Cell, Column, Document, Paragraph, Role, Row, Table, Tone
+from descheduler.report.views.evictions import eviction_table
+from descheduler.report.views.nodes import usage_tables
+from descheduler.report.views.phrases import bullets, count, section, some_of, unchecked_section
+
+_CHECK_COLUMNS = (
+    Column("Result"),
+    Column("Check", Role.LABEL),
+    Column("Finding", Role.PROSE),
+    Column("To change", Role.PROSE, lead="To change: "),
+)
+_REJECTION_COLUMNS = (Column("Nodes"), Column("Cause", Role.LABEL), Column("Such as", Role.PROSE))
+_RESIDENT_COLUMNS = (
+    Column("Pod", Role.NAME),
+    Column("Requests"),
+    Column("Cause", Role.LABEL),
+    Column("Reason", Role.PROSE),
+)
+_SHORT_NAME = 10
+
+
+def pod_view(pod: PodExplanation) -> Document:
+    return Document(
+        title=f"pod/{pod.namespace}/{pod.name}",
+        headline=pod.verdict,
+        context=[
+            f"pod/{pod.namespace}/{pod.name}",
+            f"{pod.phase} on {pod.node}" if pod.node else pod.phase,
+            pod.workload,
+        ],
+        sections=[
+            *section("Eviction", [eviction_table([pod.eviction])] if pod.eviction else []),
+            *section("What each strategy makes of it", [_opinion(opinion) for opinion in pod.opinions]),
+            *section("Where its replacement fits" if pod.node else "Where it fits", _fit(pod)),
+            *section("Best-scoring nodes", _scores(pod.scores)),
+            *unchecked_section(pod.unchecked),
+        ],
+    )
+
+
+def _opinion(opinion: Opinion) -> Table:
+    rows = [
+        Row(
+            Cell("✓ passed", Tone.GOOD) if check.passed else Cell("✗ blocked", Tone.BAD),
+            check.name,
+            check.reason if check.passed else f"{check.reason} [{check.code.value}]",
+            "" if check.passed else check.remedy or check.code.remedy,
+        )
+        for check in opinion.checks
+    ]
+    heading = f"{opinion.strategy}: {'wants it evicted' if opinion.proposed else 'leaves it alone'}"
+    tag = f"profile {opinion.profile}" if opinion.profile else ""
+    return Table(_CHECK_COLUMNS, rows, top=None, heading=heading, tag=tag, intro=opinion.reason)
+
+
+def _fit(pod: PodExplanation) -> list[Block]:
+    if not pod.fitting_nodes and not pod.rejections:
+        return []
+    rows = [
+        Row(Cell(f"✗ {count(each.count, 'node')}", Tone.BAD), each.cause, some_of(each.nodes, each.count))
+        for each in pod.rejections
+    ]
+    fitting = f"It fits {count(pod.fitting_nodes, 'node')}." if pod.fitting_nodes else "It fits no node."
+    return [
+        Paragraph(fitting, Tone.PLAIN if pod.fitting_nodes else Tone.BAD),
+        *([Table(_REJECTION_COLUMNS, rows)] if rows else []),
+        *([Paragraph(f"Scheduler: {pod.scheduler}", Tone.QUIET)] if pod.scheduler else []),
+    ]
+
+
+def _scores(scores: Sequence[NodeScore]) -> list[Block]:
+    """A column for each node. Long names would not fit above the columns, so those nodes are numbered."""
+    if not scores:
+        return []
+    numbered = any(len(score.node) > _SHORT_NAME for score in scores)
+    titles = [f"#{rank}" if numbered else score.node for rank, score in enumerate(scores, start=1)]
+    rows = [Row("Total", *(str(score.total) for score in scores))]
+    for plugin in dict.fromkeys(plugin for score in scores for plugin in score.plugins):
+        points = [score.plugins.get(plugin, 0) for score in scores]
+        tone = Tone.QUIET if len(set(points)) == 1 else Tone.PLAIN
+        rows.append(Row(Cell(plugin, tone), *(Cell(str(value), tone) for value in points)))
+    matrix = Table([Column("Plugin"), *(Column(title, Role.NUMBER) for title in titles)], rows, top=None)
+    if not numbered:
+        return [matrix]
+    ranking = [Row(title, score.node) for title, score in zip(titles, scores, strict=True)]
+    return [Table([Column("Rank"), Column("Node", Role.NAME)], ranking, top=None), matrix]
+
+
+def node_view(explanation: NodeExplanation) -> Document:
+    node, pods = explanation.node, explanation.pods
+    groups = {
+        "Evicted by the plan": [pod for pod in pods if pod.planned],
+        "Can move": [pod for pod in pods if pod.movable and not pod.planned],
+        "Cannot move": [pod for pod in pods if not pod.movable and not pod.planned],
+    }
+    states = ["Ready" if node.ready else "NotReady", "cordoned" if node.cordoned else ""]
+    return Document(
+        title=f"node/{node.name}",
+        headline=explanation.verdict,
+        context=[f"node/{node.name}", node.zone, *states, count(len(pods), "pod")],
+        sections=[
+            *section("Usage, now → after", usage_tables(node, explanation.thresholds)),
+            *section("Taints", bullets(explanation.taints)),
+            *section("Pods", [_residents(title, held) for title, held in groups.items() if held]),
+            *unchecked_section(explanation.unchecked),
+        ],
+    )
+
+
+def _residents(title: str, pods: Sequence[Resident]) -> Table:
+    rows = [
+        Row(
+            f"{pod.namespace}/{pod.name}",
+            Cell(pod.requests, Tone.QUIET),
+            "" if pod.movable or pod.planned else pod.code.value,
+            pod.reason,
+            namespace=pod.namespace,
+        )
+        for pod in pods
+    ]
+    return Table(_RESIDENT_COLUMNS, rows, heading=f"{title}: {count(len(pods), 'pod')}")
