@@ -1,0 +1,3 @@
+from descheduler.cli import main
+
+main()
