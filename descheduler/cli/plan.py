@@ -7,6 +7,14 @@ from descheduler.cli.output import all_option, emit, listing_progress, output_op
 from descheduler.report.sanitize import clean
 
 
+def _print_schema(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        from descheduler.report.schema import render_schema
+
+        click.echo(render_schema())
+        context.exit()
+
+
 @click.command()
 @wiring.policy_options
 @wiring.cluster_options
@@ -20,6 +28,14 @@ from descheduler.report.sanitize import clean
 )
 @output_option
 @all_option
+@click.option(
+    "--json-schema",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_schema,
+    help="Print the JSON Schema of --output json, and exit.",
+)
 def plan(
     policy_config_file: str | None,
     scheduler_config: str | None,
@@ -41,7 +57,6 @@ def plan(
       descheduler plan --policy-config-file new.yaml --compare old.yaml -o markdown
     """
     from descheduler.planning.reporting import dry_run
-
     from descheduler.report.comparison import compare
 
     if policy_config_file is None:

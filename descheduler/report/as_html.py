@@ -24,7 +24,9 @@ from descheduler.report.document import (
 )
 from descheduler.report.sanitize import clean
 
-_FIRST_ROWS = 15
+_FEW_ROWS = 15
+_FIRST_ROWS = 5
+_SHORT_TEXT = 28
 _MOST_ROWS_WITH_BARS = 200
 
 
@@ -34,6 +36,7 @@ def render_html(document: Document) -> str:
         f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
         "base-uri 'none'; form-action 'none'"
     )
+    sections = sorted(document.sections, key=lambda section: (section.tone is Tone.PLAIN, not section.overview))
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -46,9 +49,9 @@ def render_html(document: Document) -> str:
 <body>
 {charts.PATTERNS}
 {_header(document)}
-{_toolbar(document)}
+{_toolbar(sections)}
 <main>
-{"".join(_section(section, number) for number, section in enumerate(document.sections))}
+{"".join(_section(section, number) for number, section in enumerate(sections))}
 </main>
 {_footer(document)}
 <script>{script}</script>
@@ -77,22 +80,22 @@ def _header(document: Document) -> str:
     )
 
 
-def _toolbar(document: Document) -> str:
+def _toolbar(sections: Sequence[Section]) -> str:
     facets: dict[str, set[str]] = defaultdict(set)
-    for table in (block for section in document.sections for block in section.blocks if isinstance(block, Table)):
+    for table in (block for section in sections for block in section.blocks if isinstance(block, Table)):
         for row in table.rows:
             for name, value in row.facets.items():
                 facets[name].add(value)
     filters = "".join(
         f'<select name="{name}" aria-label="Filter by {name}"><option value="">Any {name}</option>'
-        + "".join(f'<option value="{_text(value)}">{_text(value)}</option>' for value in sorted(values) if value)
+        + "".join(f'<option value="{_text(value)}">{_text(value)}</option>' for value in _in_order(values))
         + "</select>"
-        for name, values in facets.items()
+        for name, values in sorted(facets.items())
         if len(values) > 1
     )
     links = "".join(
         f'<a href="#section-{number}">{_text(section.title.partition(":")[0])}</a>'
-        for number, section in enumerate(document.sections)
+        for number, section in enumerate(sections)
     )
     return (
         f'<div class="toolbar"><nav aria-label="Sections">{links}</nav><div id="controls" role="search" hidden>'
@@ -100,6 +103,10 @@ def _toolbar(document: Document) -> str:
         '<button id="theme" type="button" aria-pressed="false">Dark</button>'
         '<output id="matches" aria-live="polite"></output></div></div>'
     )
+
+
+def _in_order(values: set[str]) -> list[str]:
+    return sorted(filter(None, values), key=lambda value: value.zfill(9) if value.isdigit() else value)
 
 
 def _footer(document: Document) -> str:
@@ -139,10 +146,10 @@ def _table(table: Table) -> str:
         bars = len(table.rows) <= _MOST_ROWS_WITH_BARS
         if table.legend and bars:
             body += _legend(*table.legend)
-        first = len(table.rows) if table.top is None else 5 if table.remedy and len(table.rows) > 8 else _FIRST_ROWS
-        label = _text(table.heading or "Table")
+        brief = table.top is not None and len(table.rows) > _FEW_ROWS
+        first = max(table.top or 0, _FIRST_ROWS) if brief else len(table.rows)
         grid = "\n".join(_grid(table, bars, first))
-        body += f'<div class="rows" role="group" aria-label="{label}"><table data-first="{first}">{grid}</table></div>'
+        body += f'<div class="rows"><table data-first="{first}">{grid}</table></div>'
     if heading and table.rows:
         return f'<details class="table"{"" if table.top == 0 else " open"}><summary>{heading}</summary>{body}</details>'
     return f'<div class="table">{heading}{body}</div>'
@@ -151,12 +158,17 @@ def _table(table: Table) -> str:
 def _grid(table: Table, bars: bool, first: int) -> Iterator[str]:
     filled = table.filled_columns()
     grouping = next((index for index, column in filled if column.role is Role.GROUP), None)
-    columns = [(index, column) for index, column in filled if index != grouping]
+    # All of a row's prose shares its last cell, which leaves the names room.
+    prose = [(index, column) for index, column in filled if column.role in (Role.LABEL, Role.PROSE)]
+    columns = [(index, column) for index, column in filled if index != grouping and (index, column) not in prose]
     gauged = {index for index, _ in columns if bars and any(row.cells[index].gauge for row in table.rows)}
     titles = "".join(
         f'<th scope="col" class="{"gauge" if index in gauged else column.role}">{_text(column.title)}</th>'
         for index, column in columns
     )
+    prose_titles = [column.title for _, column in prose if column.role is Role.PROSE] or [""]
+    titles += f'<th scope="col" class="prose">{_text(prose_titles[0])}</th>' if prose else ""
+    span = len(columns) + bool(prose)
     yield f"<thead><tr>{titles}</tr></thead>"
     group = None
     for position, row in enumerate(table.rows):
@@ -165,9 +177,11 @@ def _grid(table: Table, bars: bool, first: int) -> Iterator[str]:
             yield "<tbody>" if group is None else "</tbody><tbody>"
             group = name
             if name:
-                yield f'<tr class="group"><th scope="rowgroup" colspan="{len(columns)}">{_text(name)}</th></tr>'
+                yield f'<tr class="group"><th scope="rowgroup" colspan="{span}">{_text(name)}</th></tr>'
         facets = "".join(f' data-{facet}="{_text(value)}"' for facet, value in row.facets.items())
         cells = " ".join(_cell(row.cells[index], column, bars) for index, column in columns)
+        if prose:
+            cells += f' <td class="prose">{" ".join(_prose(row.cells[index], column) for index, column in prose)}</td>'
         yield f"<tr{facets}{' hidden' if position >= first else ''}>{cells}</tr>"
     yield "</tbody>"
 
@@ -177,8 +191,19 @@ def _cell(cell: Cell, column: Column, bars: bool) -> str:
     if cell.gauge and bars:
         return f'<td class="gauge"><div>{charts.bar(cell.gauge)}<span>{text}</span></div></td>'
     branch = "&emsp;" * (cell.depth - 1) + "└ " if cell.depth else ""
-    tone = "" if cell.tone is Tone.PLAIN else f" {cell.tone}"
-    return f'<td class="{column.role}{tone}">{branch}{text}</td>'
+    classes = [str(column.role)]
+    classes += ["short"] if len(cell.text) <= _SHORT_TEXT else []
+    classes += [] if cell.tone is Tone.PLAIN else [cell.tone]
+    return f'<td class="{" ".join(classes)}">{branch}{text}</td>'
+
+
+def _prose(cell: Cell, column: Column) -> str:
+    if not cell.text:
+        return ""
+    if column.role is Role.LABEL:
+        return f'<span class="label">{_text(cell.text)}:</span>'
+    lead = f"<b>{_text(column.lead)}</b>" if column.lead else ""
+    return f'<span class="{cell.tone}">{lead}{_text(cell.text)}</span>'
 
 
 def _legend(low: str, high: str, shifts: tuple[str, str, str] = ("stays", "leaves", "arrives")) -> str:

@@ -61,7 +61,7 @@ def _table(table: Table, most: int | None, rest: str) -> Iterator[str]:
     grid = "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
     folded = table.top is not None and len(table.rows) > table.top
     if folded:
-        yield f"<details><summary>{len(lines) - 2:,} of {len(table.rows):,} rows</summary>"
+        yield f"<details><summary>Show {len(lines) - 2:,} of {len(table.rows):,}</summary>"
     yield grid
     yield _more(len(table.rows), most, rest)
     if folded:
@@ -79,8 +79,13 @@ def _cell(cell: Cell, column: Column) -> str:
 
 def _prose(text: str) -> str:
     """Any word that could be markup, a link, a mention or an emoji becomes code, the one place where all are inert."""
-    words = (word if _PLAIN_WORD.fullmatch(word) else _code(word) for word in clean(text).split())
-    return _LIST_MARKER.sub(r"\1\\\2", " ".join(words))
+    return _LIST_MARKER.sub(r"\1\\\2", " ".join(map(_word, clean(text).split())))
+
+
+def _word(word: str) -> str:
+    if word in ("<", ">"):
+        return f"\\{word}"
+    return word if _PLAIN_WORD.fullmatch(word) else _code(word)
 
 
 def _code(text: str) -> str:

@@ -111,6 +111,8 @@ class Section:
     title: str
     blocks: Sequence[Block]
     tone: Tone = Tone.PLAIN
+    overview: bool = False
+    """Where it can be drawn as a picture, it moves ahead of the lists."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """The pods that go, and the pods that stay."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from descheduler.decisions.codes import Code
 from descheduler.decisions.results import Eviction, Skip
-from descheduler.report.document import Block, Cell, Column, Role, Row, Table, Tone
+from descheduler.report.document import Block, Cell, Column, Paragraph, Role, Row, Table, Tone
 from descheduler.report.views.phrases import capitalised, count, some_of
 
 _EVICTION_COLUMNS = (
@@ -28,12 +28,26 @@ _SKIP_COLUMNS = (
 # Every cluster has these and nobody wonders why they stay, so they come last and are only counted.
 _ROUTINE = frozenset({Code.DAEMON_SET, Code.STATIC, Code.OWN_POD, Code.TERMINATING})
 _MOST_TIES = 10
+_FEW_EVICTIONS = 12
 
 
-def eviction_table(evictions: Sequence[Eviction], heading: str = "") -> Table:
+def eviction_blocks(evictions: Sequence[Eviction]) -> list[Block]:
+    """A list too long to show whole is summed up first."""
+    if len(evictions) <= _FEW_EVICTIONS:
+        return [eviction_table(evictions, by_wave=True)]
+    strategies = Counter(eviction.strategy for eviction in evictions).most_common()
+    waves = [f"{size:,}" for _, size in sorted(Counter(eviction.wave for eviction in evictions).items())]
+    return [
+        Paragraph("By strategy: " + ", ".join(f"{size:,} {strategy}" for strategy, size in strategies)),
+        *([Paragraph(f"By wave: {some_of(waves, len(waves), shown=10)}")] if len(waves) > 1 else []),
+        eviction_table(evictions, by_wave=True),
+    ]
+
+
+def eviction_table(evictions: Sequence[Eviction], heading: str = "", by_wave: bool = False) -> Table:
     rows = [
         Row(
-            f"Wave {eviction.wave}",
+            f"Wave {eviction.wave}" if by_wave else "",
             f"{eviction.namespace}/{eviction.name}",
             eviction.node or "(unbound)",
             _expected(eviction),
@@ -44,11 +58,12 @@ def eviction_table(evictions: Sequence[Eviction], heading: str = "") -> Table:
             Cell("; ".join(eviction.caveats), Tone.WARN),
             namespace=eviction.namespace,
             strategy=eviction.strategy,
+            wave=str(eviction.wave),
         )
         # Within a wave, what went wrong or will hurt must not fall below the fold.
         for eviction in sorted(evictions, key=lambda e: (e.wave, e.landing != "miss", not e.downtime))
     ]
-    return Table(_EVICTION_COLUMNS, rows, heading=heading)
+    return Table(_EVICTION_COLUMNS, rows, top=_FEW_EVICTIONS if len(rows) <= _FEW_EVICTIONS else 6, heading=heading)
 
 
 def _expected(eviction: Eviction) -> str:
@@ -96,12 +111,12 @@ def by_cause(skips: Sequence[Skip]) -> list[tuple[Code, list[Skip]]]:
 
 def held_back_tables(skips: Sequence[Skip]) -> list[Block]:
     causes = by_cause(skips)
-    examples = 3 if len(causes) <= 4 else 1
+    examples = 3 if len(causes) <= 3 or len(skips) <= 8 else 1
     return [
         Table(
             _SKIP_COLUMNS,
             [_skip_row(skip) for skip in held],
-            top=0 if code in _ROUTINE or rank >= 8 else examples,
+            top=0 if code in _ROUTINE or rank >= 5 else examples,
             heading=f"{capitalised(code.title)}: {count(distinct_pods(held), 'pod')}",
             tag=code.value,
             remedy="" if code in _ROUTINE else code.remedy,

@@ -14,7 +14,7 @@ _CHECK_COLUMNS = (
     Column("Finding", Role.PROSE),
     Column("To change", Role.PROSE, lead="To change: "),
 )
-_REJECTION_COLUMNS = (Column("Nodes"), Column("Cause", Role.LABEL), Column("Such as", Role.PROSE))
+_REJECTION_COLUMNS = (Column("Nodes"), Column("Cause", Role.PROSE))
 _RESIDENT_COLUMNS = (
     Column("Pod", Role.NAME),
     Column("Requests"),
@@ -46,7 +46,7 @@ def pod_view(pod: PodExplanation) -> Document:
 def _opinion(opinion: Opinion) -> Table:
     rows = [
         Row(
-            Cell("✓ passed", Tone.GOOD) if check.passed else Cell("✗ blocked", Tone.BAD),
+            Cell("✓ pass", Tone.GOOD) if check.passed else Cell("✗ fail", Tone.BAD),
             check.name,
             check.reason if check.passed else f"{check.reason} [{check.code.value}]",
             "" if check.passed else check.remedy or check.code.remedy,
@@ -62,7 +62,7 @@ def _fit(pod: PodExplanation) -> list[Block]:
     if not pod.fitting_nodes and not pod.rejections:
         return []
     rows = [
-        Row(Cell(f"✗ {count(each.count, 'node')}", Tone.BAD), each.cause, some_of(each.nodes, each.count))
+        Row(Cell(f"✗ {count(each.count, 'node')}:", Tone.BAD), f"{each.cause} ({some_of(each.nodes, each.count)})")
         for each in pod.rejections
     ]
     fitting = f"It fits {count(pod.fitting_nodes, 'node')}." if pod.fitting_nodes else "It fits no node."

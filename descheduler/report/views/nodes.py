@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 
 from descheduler.decisions.results import NodeUsage, Percentages, Thresholds
 from descheduler.report.document import (
@@ -26,8 +27,8 @@ _TONES = {_OVER: Tone.BAD, _UNDER: Tone.PLAIN, _WITHIN: Tone.GOOD}
 _USAGE_COLUMNS = (
     Column("Resource"),
     Column("Usage", Role.NUMBER),
-    Column("Under up to", Role.NUMBER),
-    Column("Over above", Role.NUMBER),
+    Column("Under ≤", Role.NUMBER),
+    Column("Over >", Role.NUMBER),
     Column("State"),
 )
 
@@ -54,7 +55,7 @@ def node_blocks(nodes: Sequence[NodeUsage], thresholds: Sequence[Thresholds]) ->
     if not nodes:
         return []
     bands = [band for band in thresholds if not band.measured]
-    resources = _resources_of([node.before for node in nodes])
+    resources = [name for name in _resources_of([node.before for node in nodes]) if _matters(name, nodes, bands)]
     measured = _resources_of([node.measured for node in nodes])
     few = len(nodes) <= _FEW_NODES
     ordered = sorted(nodes, key=(lambda node: (node.zone, node.name)) if few else _most_affected_first)
@@ -80,7 +81,7 @@ def node_blocks(nodes: Sequence[NodeUsage], thresholds: Sequence[Thresholds]) ->
     return [
         *(Paragraph(_describe(band), Tone.QUIET) for band in thresholds),
         *([] if few else [_distribution(nodes, marks)]),
-        Table(columns, rows, top=_FEW_NODES if few else 8, legend=_legend(bands)),
+        Table(columns, rows, top=_FEW_NODES if few else 6, legend=_legend(bands)),
     ]
 
 
@@ -130,12 +131,20 @@ def _resources_of(usages: Sequence[Percentages]) -> list[str]:
     return [name for name in usual if name in names] + sorted(names.difference(usual))
 
 
+def _matters(resource: str, nodes: Sequence[NodeUsage], bands: Sequence[Thresholds]) -> bool:
+    """The pod count earns its column only when a threshold names it or a node nears its limit."""
+    if resource != "pods" or any(resource in band.low or resource in band.high for band in bands):
+        return True
+    return any(node.before.get(resource, 0) >= 80 for node in nodes)
+
+
 def _describe(band: Thresholds) -> str:
     def limits(values: Percentages, joint: str) -> str:
-        return joint.join(f"{_limit(values[name])} {name}" for name in _resources_of([values]))
+        runs = groupby(_resources_of([values]), key=lambda name: _limit(values[name]))
+        return joint.join(f"{limit} {joint.join(names)}" for limit, names in runs)
 
-    parts = [f"under up to {limits(band.low, ' and ')}"] if band.low else []
-    parts += [f"over above {limits(band.high, ' or ')}"] if band.high else []
+    parts = [f"under ≤ {limits(band.low, ' and ')}"] if band.low else []
+    parts += [f"over > {limits(band.high, ' or ')}"] if band.high else []
     return f"{band.strategy}{' (real usage)' if band.measured else ''}: {'; '.join(parts)}"
 
 

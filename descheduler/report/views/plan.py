@@ -2,7 +2,13 @@
 
 from descheduler.decisions.results import Comparison, Report
 from descheduler.report.document import Block, Document, Figure, Paragraph, Section, Tone
-from descheduler.report.views.evictions import by_cause, distinct_pods, eviction_table, held_back_tables
+from descheduler.report.views.evictions import (
+    by_cause,
+    distinct_pods,
+    eviction_blocks,
+    eviction_table,
+    held_back_tables,
+)
 from descheduler.report.views.nodes import node_blocks, over_target_figure
 from descheduler.report.views.phrases import bullets, count, plural, section, unchecked_section
 from descheduler.report.views.sharing import gang_blocks, pool_blocks
@@ -11,8 +17,9 @@ from descheduler.report.views.sharing import gang_blocks, pool_blocks
 def plan_view(report: Report) -> Document:
     notes = bullets([f"{note.strategy}: {note.text}" for note in report.notes])
     stopped = [Paragraph(report.stopped)] if report.stopped else []
+    nodes = Section("Nodes: requests, now → after", node_blocks(report.nodes, report.thresholds), overview=True)
     if report.evictions:
-        outcome = [Section("Evictions", [eviction_table(report.evictions)])]
+        outcome = [Section("Evictions", eviction_blocks(report.evictions))]
     else:
         outcome = section("Why nothing is evicted", [*_why_nothing(report), *notes], Tone.WARN)
     return Document(
@@ -27,7 +34,7 @@ def plan_view(report: Report) -> Document:
             *([_comparison(report.comparison)] if report.comparison else []),
             *outcome,
             *section("Held back", held_back_tables(report.skipped)),
-            *section("Nodes: requests, now → after", node_blocks(report.nodes, report.thresholds)),
+            *([nodes] if report.nodes else []),
             *section("Incomplete gangs", gang_blocks(report.gangs)),
             *section("Pools: share of the cluster, now → after", pool_blocks(report.pools)),
             *section("Notes", notes if report.evictions else []),
@@ -45,7 +52,9 @@ def _headline(report: Report) -> str:
     else:
         waves = len({eviction.wave for eviction in report.evictions})
         outcome = f"{count(evicted, 'pod')} {verb} evicted, in {count(waves, 'wave')}"
-    return f"{'Run failed' if report.failed else 'Dry run' if report.dry_run else 'Run finished'}: {outcome}"
+    if report.failed or report.stopped:
+        return f"Run {'failed' if report.failed else 'stopped'}: {outcome}"
+    return f"{'Dry run' if report.dry_run else 'Run finished'}: {outcome}"
 
 
 def _figures(report: Report) -> list[Figure]:
@@ -83,7 +92,8 @@ def _comparison(comparison: Comparison) -> Section:
         blocks.append(eviction_table(added, f"Added: {count(len(added), 'pod')} that only this policy evicts"))
     if spared:
         blocks.append(eviction_table(spared, f"Spared: {count(len(spared), 'pod')} that only the other evicts"))
-    return Section(f"Compared with {comparison.other_policy}", blocks or [Paragraph("Both evict the same pods.")])
+    title = f"Compared with {comparison.other_policy}"
+    return Section(title, blocks or [Paragraph("Both evict the same pods.")], Tone.WARN if blocks else Tone.GOOD)
 
 
 def _next_step(report: Report) -> tuple[str, str]:

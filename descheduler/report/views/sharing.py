@@ -11,7 +11,7 @@ _GANG_COLUMNS = (
     Column("Members"),
     Column("System"),
     Column("Verdict"),
-    Column("Holds and lacks", Role.PROSE),
+    Column("Details", Role.PROSE),
     Column("Reason", Role.PROSE),
 )
 _POOL_COLUMNS = (

@@ -1,0 +1,49 @@
+"""The JSON Schema of `--output json`, made from the result model so that the two cannot drift apart."""
+
+import ast
+import inspect
+import json
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, get_args
+
+import msgspec
+
+from descheduler.decisions import results
+from descheduler.report.views import Viewable
+
+
+def output_schema() -> dict[str, Any]:
+    kinds, definitions = msgspec.json.schema_components(get_args(Viewable))
+    for name, definition in definitions.items():
+        if "properties" not in definition:
+            continue
+        # No field is ever left out, so all are required and a default would mislead.
+        definition["required"] = list(definition["properties"])
+        for field in definition["properties"].values():
+            field.pop("default", None)
+        for key, description in _field_docstrings(getattr(results, name)):
+            definition["properties"][key]["description"] = description
+        if "apiVersion" in definition["properties"]:
+            definition["properties"]["apiVersion"]["const"] = results.API_VERSION
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": results.API_VERSION,
+        "oneOf": list(kinds),
+        "$defs": definitions,
+    }
+
+
+def render_schema() -> str:
+    return json.dumps(output_schema(), indent=2)
+
+
+def _field_docstrings(struct: type[msgspec.Struct]) -> Iterator[tuple[str, str]]:
+    """Python keeps no docstring that follows a field, so they are read from the source."""
+    keys = dict(zip(struct.__struct_fields__, struct.__struct_encode_fields__, strict=True))
+    (definition,) = ast.parse(inspect.getsource(struct)).body
+    assert isinstance(definition, ast.ClassDef)
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                yield keys[name], inspect.cleandoc(text)
