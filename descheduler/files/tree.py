@@ -21,7 +21,8 @@ class Node:
     """A scalar as it was written: `1.10` for the number 1.1."""
     block_line: int = 0
     """Where the text of a `|` string starts."""
-    anchored: bool = False
+    aliased: bool = False
+    """It has an anchor that is used."""
     template: bool = False
     """An unquoted `{{ ... }}`, which YAML takes for a mapping within a mapping."""
     shadowed: "Node | None" = field(default=None, repr=False)

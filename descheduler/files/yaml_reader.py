@@ -166,12 +166,13 @@ class _Builder:
         if event.anchor not in self._anchors:
             raise YamlError(here, f"*{event.anchor[:40]} refers to no anchor that is complete above it")
         node, weight, height = self._anchors[event.anchor]
+        node.aliased = True
         self._aliased += weight
         if self._aliased > MAX_ALIASED_VALUES:
             raise YamlError(here, f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values")
         self._check_depth(here, height)
         self._weigh(here, weight)
-        alias = replace(node, line=here.line, path=here.path, inner_line=here.inner_line, shadowed=None, anchored=False)
+        alias = replace(node, line=here.line, path=here.path, inner_line=here.inner_line, shadowed=None, aliased=False)
         self._finish(alias, None, weight, height)
 
     def _check_depth(self, node: Node, height: int) -> None:
@@ -196,7 +197,6 @@ class _Builder:
 
     def _finish(self, node: Node, anchor: str | None, weight: int, height: int) -> None:
         if anchor:
-            node.anchored = True
             self._anchors[anchor] = (node, weight, height)
         if not self._open:
             if node.value is not None:

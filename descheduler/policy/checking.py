@@ -1,0 +1,99 @@
+"""From a file to a policy that is known to be valid v1alpha2, or to every reason why it is not."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from descheduler.files.text import read_text
+from descheduler.files.tree import Node
+from descheduler.policy import v1alpha1
+from descheduler.policy.conform import Conformer
+from descheduler.policy.mends import move_misplaced
+from descheduler.policy.model import Plugin
+from descheduler.policy.problems import Problems, same_word, shown
+from descheduler.policy.profiles import CheckedProfile, ProfileChecker
+from descheduler.policy.providers import check_providers
+from descheduler.policy.schema import KIND, OUTLINE, SETTINGS, V1ALPHA1, V1ALPHA2
+from descheduler.policy.strays import Strays
+from descheduler.policy.unwrap import Found, find_policy
+
+MAX_POLICY_BYTES = 2 * 2**20
+
+
+@dataclass(frozen=True)
+class CheckedPolicy:
+    settings: dict[str, Node]
+    providers: dict[str, Node]
+    profiles: list[CheckedProfile]
+    warnings: tuple[str, ...]
+
+
+def check_policy(path: Path, plugins: Mapping[str, Plugin], *, mending: bool = False) -> CheckedPolicy:
+    problems = Problems(str(path), mending)
+    found = find_policy(read_text(path, MAX_POLICY_BYTES, "policy"), problems)
+    if found.helm_values:
+        _warn_of_helm(found.policy, found.helm_values, problems)
+    version = _version(found, problems)
+    conformer = Conformer(problems, Strays(problems, v1alpha1=version == V1ALPHA1), path.parent)
+    policy = _body(found.policy, version, problems)
+    if version == V1ALPHA1:
+        policy = v1alpha1.convert(policy, plugins, conformer)
+    elif mending:
+        policy = move_misplaced(policy, plugins, problems)
+    policy = conformer.check(policy, OUTLINE, strict=False)
+    profiles = ProfileChecker(plugins, conformer).check_all(policy.get("profiles").items)
+    providers = check_providers(policy, profiles, problems)
+    problems.raise_errors()
+
+    if not any(profile.enabled for profile in profiles):
+        problems.warn(policy, "no strategy is enabled, so nothing will be evicted")
+    settings = {key: node for key, node in policy.entries.items() if key in SETTINGS}
+    for key, node in settings.items():
+        if key.startswith("maxNoOfPodsToEvict") and node.value == 0:
+            problems.warn(node, "0 forbids every eviction; leave the key out for no limit")
+    return CheckedPolicy(settings, providers, profiles, problems.warnings)
+
+
+def _warn_of_helm(policy: Node, values: Node, problems: Problems) -> None:
+    problems.warn(
+        policy,
+        "read from Helm values alone, so the chart's own defaults and other values files are not seen; "
+        "for the whole policy, use the output of `helm template`",
+    )
+    if dry_run := values.get("cmdOptions").entries.get("dry-run"):
+        problems.warn(dry_run, "cmdOptions is not part of the policy; pass --dry-run on the command line")
+
+
+def _entry(policy: Node, key: str) -> Node:
+    return policy.get(same_word(key, policy.entries) or key)
+
+
+def _version(found: Found, problems: Problems) -> str:
+    policy = found.policy
+    stated = _entry(policy, "apiVersion")
+    if found.helm_values and stated.value is None:
+        stated = found.helm_values.get("deschedulerPolicyAPIVersion")
+    if stated.value not in (None, ""):
+        if version := same_word(stated.text, (V1ALPHA1, V1ALPHA2)):
+            return version
+        problems.stop(stated, f"unknown version {shown(stated)}; use {V1ALPHA2}, or {V1ALPHA1} for an old policy")
+    version = V1ALPHA1 if _entry(policy, "strategies").value and not _entry(policy, "profiles").value else V1ALPHA2
+    if not found.helm_values:
+        problems.warn(policy, f"no apiVersion; read as {version} (upstream does nothing with such a policy)")
+    return version
+
+
+def _body(policy: Node, version: str, problems: Problems) -> Node:
+    """The policy without its version, its kind, and what is left over from the other version."""
+    kind = _entry(policy, "kind")
+    if kind.value is not None and not same_word(kind.text, [KIND]):
+        problems.error(kind, f"must be {KIND}, but is {shown(kind)}")
+    own, other = ("strategies", "profiles") if version == V1ALPHA1 else ("profiles", "strategies")
+    leftover = _entry(policy, other)
+    if leftover.value and _entry(policy, own).value:
+        problems.warn(leftover, f"ignored: in {version} only {own} count")
+    elif leftover.value:
+        right = V1ALPHA2 if version == V1ALPHA1 else V1ALPHA1
+        problems.error(leftover, f"{version} has {own}, not {other}; set the policy's apiVersion to {right}")
+    dropped = ("apiVersion", "kind", other)
+    return policy.holding({key: node for key, node in policy.entries.items() if not same_word(key, dropped)})

@@ -1,0 +1,58 @@
+"""Writes any policy that can be read as a plain v1alpha2 file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from descheduler.files.tree import Node
+from descheduler.policy.checking import check_policy
+from descheduler.policy.conform import absolute_path
+from descheduler.policy.model import Plugin
+from descheduler.policy.profiles import CheckedProfile
+from descheduler.policy.schema import EVICTOR, KIND, STRATEGY_POINTS, V1ALPHA2
+
+
+def migrate_policy(path: Path, plugins: Mapping[str, Plugin]) -> tuple[str, tuple[str, ...]]:
+    """The YAML text, and a note on each thing that was mended or dropped."""
+    checked = check_policy(path, plugins, mending=True)
+    document: dict[str, Any] = {"apiVersion": V1ALPHA2, "kind": KIND}
+    document |= {key: node.plain() for key, node in checked.settings.items()}
+    if "metricsProviders" in document:
+        document["metricsProviders"] = [entry.plain() for entry in checked.providers.values() if entry.value]
+    document["profiles"] = [_profile(profile, plugins, path.parent) for profile in checked.profiles]
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=120), checked.warnings
+
+
+def _profile(profile: CheckedProfile, plugins: Mapping[str, Plugin], folder: Path) -> dict[str, Any]:
+    written = {key: node.plain() for key, node in profile.node.entries.items() if key in ("name", "safeguards")}
+    written["pluginConfig"] = [
+        {"name": name, "args": _as_written(args, folder)} if args.value else {"name": name}
+        for name, args in sorted(profile.args.items(), key=lambda entry: entry[0] != EVICTOR)
+    ]
+    points = {point: [name for name in profile.enabled if plugins[name].point == point] for point in STRATEGY_POINTS}
+    written["plugins"] = {point: {"enabled": names} for point, names in points.items() if names}
+    return written
+
+
+def _as_written(node: Node, folder: Path) -> Any:
+    """Plain data, with relative paths relative again."""
+    if isinstance(node.value, dict):
+        return {key: _as_written(child, folder) for key, child in node.value.items()}
+    if isinstance(node.value, list):
+        return [_as_written(child, folder) for child in node.value]
+    return node.text if node.text and node.value == absolute_path(folder, node.text) else node.value
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # Go's YAML reader, unlike PyYAML, takes `y`, `n` and `1e3` for a boolean and a number.
+        risky = data.lower() in ("y", "n") or data[:1] in set("0123456789+-.")
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style='"' if risky else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
