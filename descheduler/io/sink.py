@@ -1,0 +1,25 @@
+"""What the readers fill: a Snapshot to plan on, or a snapshot file in the making."""
+
+from typing import Protocol
+
+from descheduler.cluster import wire
+from descheduler.cluster.decoding import Unreadable
+from descheduler.cluster.kinds import Kind
+from descheduler.cluster.readings import State, Usage
+
+
+class Sink(Protocol):
+    version: tuple[int, int]
+    taken_at: float | None
+    known: set[str]
+    usage: Usage
+    state: State
+
+    def put(self, kind: Kind, raw: wire.Object | Unreadable) -> None: ...
+
+    def delete(self, kind: Kind, namespace: str, name: str) -> None: ...
+
+
+def key_of(raw: wire.Object | Unreadable) -> tuple[str, str]:
+    named = raw if isinstance(raw, Unreadable) else raw.metadata
+    return named.namespace, named.name
