@@ -1,0 +1,102 @@
+{{- if .Values.rbac.create }}
+{{- $name := include "descheduler.fullname" . }}
+{{- $policy := include "descheduler.policy" . | fromYaml }}
+{{- $usage := ($policy.metricsCollector).enabled }}
+{{- $secret := dict }}
+{{- range $policy.metricsProviders }}
+{{- $usage = or $usage (eq (toString .source) "KubernetesMetrics") }}
+{{- $secret = ((.prometheus).authToken).secretReference | default $secret }}
+{{- end }}
+{{ include "descheduler.boundRole" (dict "root" . "kind" "ClusterRole" "name" $name "namespace" false) }}
+rules:
+  # Without these, nothing is evicted.
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  # To know what a replacement will look like, and how many a workload wants.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [list, watch]
+  # To predict where it lands.
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes, services]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, storageclasses, volumeattachments]
+    verbs: [list]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
+  # To keep gangs whole, where one of their schedulers is installed.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups, workloads]
+    verbs: [list, watch]
+  - apiGroups:
+      - scheduling.incubator.k8s.io
+      - scheduling.run.ai
+      - scheduling.sigs.dev
+      - scheduling.sigs.k8s.io
+      - scheduling.volcano.sh
+      - scheduling.x-k8s.io
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  {{- if $usage }}
+  - apiGroups: [metrics.k8s.io]
+    resources: [nodes, pods]
+    verbs: [list]
+  {{- end }}
+{{ include "descheduler.boundRole" (dict "root" . "kind" "Role" "name" $name) }}
+rules:
+  # RBAC cannot narrow `create` to a name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [descheduler-state]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [descheduler-run]
+    verbs: [get, update]
+{{- if and (eq .Values.kind "Deployment") .Values.leaderElection.enabled }}
+{{ include "descheduler.boundRole" (dict "root" . "kind" "Role" "name" (printf "%s-leader" $name) "namespace" (include "descheduler.leaseNamespace" .)) }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ .Values.leaderElection.resourceName | default "descheduler" | quote }}]
+    verbs: [get, update]
+{{- end }}
+{{- with $secret }}
+{{ include "descheduler.boundRole" (dict "root" $ "kind" "Role" "name" (printf "%s-prometheus" $name) "namespace" .namespace) }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ .name | quote }}]
+    verbs: [get]
+{{- end }}
+{{- end }}

@@ -1,0 +1,5 @@
+{{- if .Values.serviceAccount.create -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "descheduler.metadata" (dict "root" . "name" (include "descheduler.serviceAccountName" .) "annotations" .Values.serviceAccount.annotations) }}
+{{- end }}

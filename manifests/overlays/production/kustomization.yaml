@@ -1,0 +1,14 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: kube-system
+resources:
+  - ../../base
+images:
+  - name: descheduler
+    newName: registry.example.com/descheduler # where you pushed the image
+    newTag: 0.1.0
+configMapGenerator:
+  - name: descheduler-policy
+    behavior: replace
+    files:
+      - policy.yaml
