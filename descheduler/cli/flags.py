@@ -148,8 +148,8 @@ _OPTIONS = (
         callback=_background_evictions,
         help="EvictionsInBackground=true lets an eviction start a live migration, as KubeVirt's do.",
     ),
-    click.option("--client-connection-qps", default=0.0, help="Most API requests a second, on average."),
-    click.option("--client-connection-burst", default=0, help="Most API requests in a burst."),
+    click.option("--client-connection-qps", default=0.0, help="Most API requests a second; 0 for the default."),
+    click.option("--client-connection-burst", default=0, help="Most API requests in a burst; 0 for the default."),
     click.option("-v", "--v", "verbosity", default=0, help="1 to 3 log progress; 4 and above, details too."),
     _setting("--logging-format", default="text", type=click.Choice(["text", "json"]), help="Of the log on stderr."),
     click.option(
