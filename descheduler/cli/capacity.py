@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from descheduler.cli import wiring
-from descheduler.cli.output import all_option, emit, listing_progress, output_option, progress_display
+from descheduler.cli.output import all_option, emit, output_option, progress_display
 
 _LARGEST_MANIFEST = 8 * 2**20
 
@@ -53,7 +53,7 @@ def capacity(
             context=context,
             now=now,
             capacity=True,
-            progress=listing_progress(show),
+            progress=show,
         )
         show("Placing pods")
         result = count_capacity(setup, loaded.snapshot, loaded.now, documents, policy_config_file is not None)

@@ -3,7 +3,7 @@
 import click
 
 from descheduler.cli import wiring
-from descheduler.cli.output import all_option, emit, listing_progress, output_option, progress_display
+from descheduler.cli.output import all_option, emit, output_option, progress_display
 
 _POD_KINDS, _NODE_KINDS = ("pod", "pods", "po"), ("node", "nodes", "no")
 
@@ -56,7 +56,7 @@ def explain(
     setup = wiring.load_setup(policy_config_file, scheduler_config, no_safeguards)
     with progress_display() as show:
         loaded = wiring.load_cluster(
-            [setup], snapshot=snapshot, kubeconfig=kubeconfig, context=context, now=now, progress=listing_progress(show)
+            [setup], snapshot=snapshot, kubeconfig=kubeconfig, context=context, now=now, progress=show
         )
         show("Planning")
         explanation = (

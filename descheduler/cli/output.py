@@ -1,5 +1,6 @@
 """Results to stdout, progress to stderr."""
 
+import dataclasses
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ import click
 from descheduler.report.sanitize import clean
 
 if TYPE_CHECKING:
+    from descheduler.report.document import Document
     from descheduler.report.views import Viewable
 
 output_option = click.option(
@@ -27,33 +29,34 @@ _PIPE_WIDTH = 80
 _WIDEST = 120
 
 
-def emit(result: "Viewable", output: str, show_all: bool | None = None) -> None:
-    """Print a result. `show_all` is None for a command that has no `--all`."""
+def emit(
+    result: "Viewable", output: str, show_all: bool | None = None, next_step: tuple[str, str] | None = None
+) -> None:
+    """Print a result. `show_all` is None for a command that has no `--all`. `next_step` replaces the closing hint."""
     from descheduler.report.as_html import render_html
     from descheduler.report.as_json import render_json
     from descheduler.report.as_markdown import render_markdown
     from descheduler.report.views import view
 
+    if output == "json":
+        click.echo(render_json(result), nl=False)
+        return
+    document = view(result)
+    document = dataclasses.replace(document, next_step=next_step or document.next_step)
     rest = "--output json or html" if show_all is None else "--all"
     if output == "text":
-        _print_text(result, show_all=bool(show_all), rest=rest)
+        print_text(document, show_all=bool(show_all), rest=rest)
         return
-    if output == "json":
-        text = render_json(result)
-    elif output == "markdown":
-        text = render_markdown(view(result), show_all=bool(show_all), rest=rest)
-    else:
-        text = render_html(view(result))
+    text = render_html(document) if output == "html" else render_markdown(document, show_all=bool(show_all), rest=rest)
     # These are files, so they are UTF-8 whatever the terminal speaks.
     click.echo(text.encode(), nl=False)
 
 
-def _print_text(result: "Viewable", *, show_all: bool, rest: str) -> None:
+def print_text(document: "Document", *, show_all: bool, rest: str) -> None:
     from rich.console import Console
 
     from descheduler.report.as_text import render_text
     from descheduler.report.terminal import Terminal
-    from descheduler.report.views import view
 
     console = Console()
     terminal = Terminal(
@@ -61,8 +64,7 @@ def _print_text(result: "Viewable", *, show_all: bool, rest: str) -> None:
         colour=console.color_system is not None and not os.environ.get("NO_COLOR"),
         unicode=console.encoding.startswith("utf"),
     )
-    text = render_text(view(result), terminal, show_all=show_all, rest=rest)
-    click.echo(text, nl=False, color=terminal.colour)
+    click.echo(render_text(document, terminal, show_all=show_all, rest=rest), nl=False, color=terminal.colour)
 
 
 @contextmanager
@@ -80,7 +82,3 @@ def progress_display() -> Iterator[Callable[[str], None]]:
     spinner = "dots" if console.encoding.startswith("utf") else "line"
     with Status("", console=console, spinner=spinner) as status:
         yield lambda message: status.update(Text(clean(message)))
-
-
-def listing_progress(show: Callable[[str], None]) -> Callable[[str, int], None]:
-    return lambda plural, count: show(f"Reading {plural}: {count:,}")

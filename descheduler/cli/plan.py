@@ -3,7 +3,7 @@
 import click
 
 from descheduler.cli import wiring
-from descheduler.cli.output import all_option, emit, listing_progress, output_option, progress_display
+from descheduler.cli.output import all_option, emit, output_option, progress_display
 from descheduler.report.sanitize import clean
 
 
@@ -65,7 +65,7 @@ def plan(
     setups = [wiring.load_setup(file, scheduler_config, no_safeguards) for file in files]
     with progress_display() as show:
         loaded = wiring.load_cluster(
-            setups, snapshot=snapshot, kubeconfig=kubeconfig, context=context, now=now, progress=listing_progress(show)
+            setups, snapshot=snapshot, kubeconfig=kubeconfig, context=context, now=now, progress=show
         )
         show("Planning")
         report = dry_run(setups[0], loaded.snapshot, loaded.now).report

@@ -235,5 +235,5 @@ def _figure(resource: str, gauges: Sequence[Gauge]) -> str:
         summary = f"fullest {max(before):.0f}% → {max(after):.0f}%"
     else:
         over_before, over_after = (sum(value > high for value in values) for values in (before, after))
-        summary = f"above {round(high, 1):g}%: {over_before:,} → {over_after:,}"
+        summary = f"nodes above {round(high, 1):g}%: {over_before:,} → {over_after:,}"
     return f"<figure><figcaption><b>{_text(resource)}</b> {summary}</figcaption>{charts.curve(gauges)}</figure>"

@@ -1,6 +1,9 @@
 """The report of a dry run or a real one."""
 
-from descheduler.decisions.results import Comparison, Report
+from collections import defaultdict
+from collections.abc import Sequence
+
+from descheduler.decisions.results import Comparison, Note, Report
 from descheduler.report.document import Block, Document, Figure, Paragraph, Section, Tone
 from descheduler.report.views.evictions import (
     by_cause,
@@ -15,7 +18,7 @@ from descheduler.report.views.sharing import gang_blocks, pool_blocks
 
 
 def plan_view(report: Report) -> Document:
-    notes = bullets([f"{note.strategy}: {note.text}" for note in report.notes])
+    notes = _notes(report.notes)
     stopped = [Paragraph(report.stopped)] if report.stopped else []
     nodes = Section("Nodes: requests, now → after", node_blocks(report.nodes, report.thresholds), overview=True)
     if report.evictions:
@@ -73,6 +76,14 @@ def _figures(report: Report) -> list[Figure]:
     return figures
 
 
+def _notes(notes: Sequence[Note]) -> list[Block]:
+    """Strategies that say the same thing share a line."""
+    speakers: dict[str, dict[str, None]] = defaultdict(dict)
+    for note in notes:
+        speakers[note.text][note.strategy] = None
+    return bullets([f"{', '.join(strategies)}: {text}" for text, strategies in speakers.items()])
+
+
 def _why_nothing(report: Report) -> list[Block]:
     if report.skipped:
         code, held = by_cause(report.skipped)[0]
@@ -82,7 +93,7 @@ def _why_nothing(report: Report) -> list[Block]:
         return []
     if not report.strategies:
         return [Paragraph("The policy enables no strategy. List one under a profile's plugins.")]
-    return [Paragraph(f"No strategy found a pod to evict. Enabled: {', '.join(dict.fromkeys(report.strategies))}.")]
+    return [Paragraph("No strategy found a pod to evict.")]
 
 
 def _comparison(comparison: Comparison) -> Section:

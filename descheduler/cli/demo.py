@@ -1,0 +1,73 @@
+"""`descheduler demo`."""
+
+import shlex
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from descheduler.cli import wiring
+from descheduler.cli.output import emit, output_option
+from descheduler.errors import InputError
+
+_POLICY, _CLUSTER = "policy.yaml", "cluster.json"
+_NEXT_STEP = ("Save this cluster and its policy, then try plan and explain on them:", "descheduler demo --save demo")
+
+
+@click.command()
+@output_option
+@click.option(
+    "--save",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help=f"Write the sample's {_POLICY} and {_CLUSTER} to this folder instead.",
+)
+def demo(output: str, folder: Path | None) -> None:
+    """Plan a sample cluster. Needs no cluster.
+
+    It has a useful move, a pod that would bounce, a blocking budget, a stuck gang and a starved pool.
+
+    \b
+    Examples:
+      descheduler demo
+      descheduler demo --output html > demo.html
+      descheduler demo --save demo
+    """
+    if folder is not None:
+        policy, cluster = _save(folder)
+        options = shlex.join(["--policy-config-file", policy, "--snapshot", cluster])
+        click.echo(f"Wrote {policy} and {cluster}. Try:")
+        for command in ("plan", "explain pod/data/db-1", "explain node/node-1"):
+            click.echo(f"  descheduler {command} {options}")
+        return
+
+    from descheduler.planning.reporting import dry_run
+
+    with tempfile.TemporaryDirectory() as scratch:
+        policy, cluster = _save(Path(scratch))
+        setup = wiring.load_setup(policy, None, False)
+        loaded = wiring.load_cluster([setup], snapshot=cluster, kubeconfig=None, context=None, now=None)
+    report = dry_run(setup, loaded.snapshot, loaded.now).report
+    report.source = "sample cluster"
+    emit(report, output, next_step=_NEXT_STEP)
+
+
+def _save(folder: Path) -> tuple[str, str]:
+    from descheduler.cli.sample.cluster import snapshot_text
+
+    contents = {
+        folder / _POLICY: files("descheduler.cli.sample").joinpath(_POLICY).read_bytes(),
+        folder / _CLUSTER: snapshot_text().encode(),
+    }
+    try:
+        for path, content in contents.items():
+            if path.exists() and path.read_bytes() != content:
+                raise InputError(f"{path} exists and is not the demo's; save to another folder, or remove it")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, content in contents.items():
+            path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"cannot save to {folder}: {error.strerror}") from None
+    return str(folder / _POLICY), str(folder / _CLUSTER)

@@ -1,0 +1,1 @@
+"""The cluster and the policy of `descheduler demo`."""

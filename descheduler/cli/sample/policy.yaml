@@ -1,0 +1,25 @@
+# The policy that `descheduler demo` plans with. Change it, and see the effect:
+#   descheduler plan --policy-config-file policy.yaml --snapshot cluster.json
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+profiles:
+  - name: demo
+    pluginConfig:
+      - name: LowNodeUtilization
+        args:
+          thresholds: {cpu: 20, memory: 20}
+          targetThresholds: {cpu: 70, memory: 70}
+      - name: RemoveIncompleteGangs
+        args:
+          timeout: 10m
+      - name: PoolFairness
+        args:
+          schedulingMode: FAIR
+          pools:
+            - {name: batch, weight: 1, namespaces: [batch]}
+            - {name: research, weight: 1, minShare: {nvidia.com/gpu: 2}, namespaces: [research]}
+    plugins:
+      deschedule:
+        enabled: [RemovePodsViolatingNodeTaints, RemoveIncompleteGangs]
+      balance:
+        enabled: [LowNodeUtilization, RemoveDuplicates, PoolFairness]
