@@ -16,7 +16,8 @@ _SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], start=-3)},
     **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", start=1)},
 }
-_QUANTITY = re.compile(r"([+-]?(?:[0-9]{1,60}\.?[0-9]{0,60}|\.[0-9]{1,60}))(?:[eE]([+-]?[0-9]{1,3})|([a-zA-Z]{0,2}))")
+_NUMBER = r"[+-]?(?:[0-9]{1,60}+\.?[0-9]{0,60}|\.[0-9]{1,60})"
+_QUANTITY = re.compile(rf"({_NUMBER})(?:[eE]([+-]?0{{0,20}}[0-9]{{1,3}})|([a-zA-Z]{{0,2}}))")
 # 64 PiB. Scores multiply an amount by 100, and the product must fit in 64 bits.
 _LARGEST_AMOUNT = 2**56
 
@@ -36,7 +37,8 @@ def thousandths(quantity: Quantity) -> int:
 
 
 def in_scheduler_units(resource: str, milli: int) -> int:
-    return min(milli if resource == CPU else -(-milli // 1000), _LARGEST_AMOUNT)
+    amount = milli if resource == CPU else -(-milli // 1000)
+    return max(-_LARGEST_AMOUNT, min(amount, _LARGEST_AMOUNT))
 
 
 def amounts(quantities: Mapping[str, Quantity]) -> dict[str, int]:

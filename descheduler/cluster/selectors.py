@@ -14,11 +14,14 @@ _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
 _VALUE = re.compile(rf"(?:{_NAME})?")
-_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
-_WORD = r"[^\s=!<>(),]"
+_INTEGER = re.compile(r"[+-]?0{0,62}[0-9]{1,19}")
+_BLANKS = " \t\r\n"  # All that Kubernetes takes for white space.
+_GAP = f"[{_BLANKS}]*+"
+_WORD = f"[^{_BLANKS}=!<>(),]"
 _CLAUSE = re.compile(
-    rf"\s*+(?:!\s*+(?P<absent>{_WORD}++)|(?P<key>{_WORD}++)\s*+"
-    rf"(?:(?P<sign>==|!=|=|<|>)\s*+(?P<value>{_WORD}*+)|(?P<word>in|notin)\s*+\((?P<values>[^()]*+)\))?)\s*+(?P<end>,|\Z)"
+    rf"{_GAP}(?:!{_GAP}(?P<absent>{_WORD}++)|(?P<key>{_WORD}++){_GAP}"
+    rf"(?:(?P<sign>==|!=|=|<|>){_GAP}(?P<value>{_WORD}*+)|(?P<word>in|notin){_GAP}\((?P<values>[^()]*+)\))?)"
+    rf"{_GAP}(?P<end>,|\Z)"
 )
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
@@ -124,7 +127,7 @@ def from_mapping(selector: Mapping[str, Any] | None) -> Selector:
 
 def parse_selector(text: str) -> Selector:
     """The string form, as in `kubectl get -l`: `a=b,c in (d,e),!f`."""
-    requirements, position, more = [], 0, bool(text.strip())
+    requirements, position, more = [], 0, bool(text.strip(_BLANKS))
     while more:
         clause = _CLAUSE.match(text, position)
         if not clause:
@@ -140,7 +143,7 @@ def _requirement(clause: re.Match[str]) -> Requirement:
     if clause["sign"]:
         return Requirement(clause["key"], _OPERATORS[clause["sign"]], (clause["value"],))
     if clause["word"]:
-        values = sorted({value.strip() for value in clause["values"].split(",")})
+        values = sorted({value.strip(_BLANKS) for value in clause["values"].split(",")})
         return Requirement(clause["key"], _OPERATORS[clause["word"]], tuple(values))
     return Requirement(clause["key"], "Exists")
 

@@ -36,8 +36,9 @@ def format_duration(seconds: float) -> str:
 def parse_time(text: str) -> float:
     """Seconds since the epoch. A time without a zone is UTC."""
     try:
-        moment = datetime.fromisoformat(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        moment = datetime.fromisoformat(text.upper())
+        # Converting refuses a time outside the years 1 to 9999 in UTC, which could not be printed again.
+        return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         raise ValueError(f"{text[:40]!r} is not a time such as 2026-01-31T09:00:00Z") from None
 
@@ -47,4 +48,4 @@ def optional_time(text: str | None) -> float | None:
 
 
 def format_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -16,6 +16,7 @@ MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 500_000
 TEMPLATE = re.compile(r"\{\{|\{%|<%|\$\{[A-Za-z_]|\$\([A-Za-z_]")
 
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CORE_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("map", "seq", "int", "float", "bool", "null")}
 _TEXT_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("str", "binary", "timestamp")}
@@ -67,6 +68,8 @@ def _one_escape(pair: re.Match[str]) -> str:
 def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     """The line at fault, from 0, and what is wrong with it."""
     line = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+    if "nesting depth" in str(error.problem):  # libyaml reads ahead, and can reach a limit of its own first.
+        return line, _TOO_DEEP
     start = min(error.context_mark.line, line) if error.context_mark else line
     for number in range(line, max(start - 2, -1), -1):
         if TEMPLATE.search(lines[number].partition("#")[0]):
@@ -177,7 +180,7 @@ class _Builder:
 
     def _check_depth(self, node: Node, height: int) -> None:
         if len(self._open) + height > MAX_DEPTH:
-            raise YamlError(replace(node, path=()), f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise YamlError(replace(node, path=()), _TOO_DEEP)
 
     def _weigh(self, node: Node, weight: int) -> None:
         self._weight += weight
