@@ -32,6 +32,13 @@ _NUMBER = re.compile(
     r"|(?:[0-9]{1,25}\.[0-9]{0,25}|\.[0-9]{1,25})(?:[eE][-+][0-9]{1,2})?)"
 )
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
+_HINTS = (
+    (r"^ *+\t", "indent with spaces, not tabs"),
+    ("\u00a0", "there are non-breaking spaces here, so type them again as plain ones"),
+    (r"^```", "remove the Markdown fence, ```"),
+    (r"^ *+/[/*]", "a comment starts with #"),
+    (r"^(<<<<<<<|>>>>>>>) ", "resolve the merge conflict"),
+)
 
 
 class YamlError(Exception):
@@ -77,11 +84,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     message = f"not valid YAML or JSON: {error.problem}"
     if error.context and start != line:
         message += f" {error.context} that starts {line - start} line{'s' * (line - start > 1)} above"
-    if "\t" in lines[line]:
-        message += "; indent with spaces, not tabs"
-    elif "\u00a0" in lines[line]:
-        message += "; the line holds non-breaking spaces, so type them again as plain ones"
-    return line, message
+    nearby = "\n".join(lines[max(0, min(start, line - 1)) : line + 1])
+    return line, message + next((f"; {hint}" for sign, hint in _HINTS if re.search(sign, nearby, re.MULTILINE)), "")
 
 
 def _scalar(text: str) -> str | int | float | bool | None:

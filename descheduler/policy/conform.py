@@ -19,6 +19,8 @@ _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "i
 _SWITCHES = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(("false", "no", "off", "n"), False)
 _NUMBER = re.compile(r"[-+]?(?:[0-9][0-9_]{0,24}(?:\.[0-9]{0,25})?|\.[0-9]{1,25})(?:[eE][-+]?[0-9]{1,2})?")
 _ONE_WORD = re.compile(r"[\w./=-]+")
+# What a word processor or a web page leaves in pasted text. A name with one in it matches nothing.
+_LOOKALIKES = re.compile("[\u00a0\u00ad\u2000-\u2015\u2018-\u201f\u202f\u2060\u2212\u3000\ufeff]")
 # A stray key anywhere under one of these would silently loosen it.
 _STRICT_KEYS = frozenset({"safeguards", "namespaces", "labelSelector"})
 
@@ -61,6 +63,8 @@ class Conformer:
             # A label with no value is not an absent label: dropping it would select more pods.
             is_label = key not in known and child_schema.get("type") == "string" and "format" not in child_schema
             if child.value is None and not is_label:
+                if not child.text and _types(child_schema) & {"integer", "number", "string"}:
+                    self.problems.warn(child, "left empty, so it counts as absent")
                 continue
             child = self._conform(child, child_schema, root, strict or key in _STRICT_KEYS)
             if key in entries and entries[key].plain() != child.plain():
@@ -70,6 +74,8 @@ class Conformer:
 
     def _known_key(self, written: str, child: Node, schema: Schema, strict: bool) -> str | None:
         known = schema.get("properties", {})
+        if self._report_lookalike(child, written):
+            return None
         if key := same_word(written, known):
             if written != "preEvictionFilter":  # As upstream's README spells it, so no mistake of the author's.
                 self.problems.warn(child, f"read as {key}")
@@ -86,7 +92,9 @@ class Conformer:
             return node.holding(_SWITCHES.get(node.text.lower(), node.value))
         if "string" not in types:
             return node
-        text = node.value if isinstance(node.value, str) else node.text
+        text = node.value.strip(" \t\n") if isinstance(node.value, str) else node.text
+        if schema.get("format") != "free-text":
+            self._report_lookalike(node, text)
         words = [word for word in schema.get("enum", ()) if isinstance(word, str)]
         if text not in words and (word := same_word(text, words)):
             self.problems.warn(node, f"read as {word}")
@@ -94,6 +102,12 @@ class Conformer:
         if schema.get("format") == "path" and text:
             text = absolute_path(self.folder, text)
         return node.holding(text)
+
+    def _report_lookalike(self, node: Node, text: str) -> bool:
+        if odd := _LOOKALIKES.search(text):
+            message = f"holds U+{ord(odd[0]):04X}, which only looks like a space, quote or hyphen; type it again"
+            self.problems.error(node, message)
+        return bool(odd)
 
     def _number(self, node: Node, schema: Schema, types: set[str]) -> int | float | None:
         number: int | float

@@ -22,7 +22,7 @@ def migrate_policy(path: Path, plugins: Mapping[str, Plugin]) -> tuple[str, tupl
     if "metricsProviders" in document:
         document["metricsProviders"] = [entry.plain() for entry in checked.providers.values() if entry.value]
     document["profiles"] = [_profile(profile, plugins, path.parent) for profile in checked.profiles]
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=120), checked.warnings
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=120, allow_unicode=True), checked.warnings
 
 
 def _profile(profile: CheckedProfile, plugins: Mapping[str, Plugin], folder: Path) -> dict[str, Any]:

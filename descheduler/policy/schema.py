@@ -144,7 +144,12 @@ def _policy(plugin_config: Schema, names_by_point: Mapping[str, Schema]) -> Sche
         for point in (*STRATEGY_POINTS, *FILTER_POINTS, *SORT_POINTS)
     }
     profile = mapping_of(
-        {"name": TEXT, "safeguards": _SAFEGUARDS, "pluginConfig": list_of(plugin_config), "plugins": mapping_of(points)}
+        {
+            "name": {**TEXT, "format": "free-text"},
+            "safeguards": _SAFEGUARDS,
+            "pluginConfig": list_of(plugin_config),
+            "plugins": mapping_of(points),
+        }
     )
     return mapping_of(
         {"apiVersion": _one_of(V1ALPHA2), "kind": _one_of(KIND), **SETTINGS, "profiles": list_of(profile)}

@@ -113,6 +113,9 @@ class Strays:
         """
         if _only_holds_anchors(key, node) and not strict:
             return None
+        if key == "metadata" and not strict:  # Tools such as kustomize want one in every document.
+            self.problems.warn(node, "ignored: a policy has no metadata")
+            return None
         homes = _HOMES | _V1ALPHA1_HOMES if self.v1alpha1 else _HOMES
         misplaced = same_word(key, homes)
         meant = None if misplaced else closest(key, known)
@@ -151,7 +154,7 @@ def restricts(key: str, node: Node, *, known: bool = True) -> bool:
 def _is_only_candidate(key: str, meant: str, known: Collection[str]) -> bool:
     """Whether the key is a slip for `meant`, with no other known key as likely."""
     others = [other for other in known if other != meant]
-    return bool(closest(key, [meant], cutoff=0.95) or (closest(key, [meant], 0.85) and not closest(key, others, 0.85)))
+    return bool(closest(key, [meant], cutoff=0.95) or (closest(key, [meant], 0.85) and not closest(key, others, 0.8)))
 
 
 def _only_holds_anchors(key: str, node: Node) -> bool:

@@ -10,14 +10,12 @@ from descheduler.policy.problems import Problems, closest, same_word, shown
 from descheduler.policy.schema import KIND, SETTINGS
 
 MAX_FILE_VALUES = 150_000
-MAX_POLICY_VALUES = 20_000
+MAX_POLICY_VALUES = 10_000
 _MAX_STRINGS_WITHIN_STRINGS = 3
 
 _HELM_KEY = "deschedulerPolicy"
 _SURE_SIGN = re.compile(r"""deschedulerPolicy["']? *:|: *["']?(DeschedulerPolicy|descheduler/v1)""")
 _WEAK_SIGN = re.compile(r"^(profiles|strategies):", re.MULTILINE)
-# What a word processor or a web page leaves in pasted text. A name with one in it matches nothing.
-_LOOKALIKES = re.compile("[\u00a0\u00ad\u2000-\u2015\u2018-\u201f\u202f\u2060\u2212\u3000\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -117,23 +115,18 @@ def _check_text(found: Found, problems: Problems) -> None:
     nodes = list(found.policy.walk())
     if len(nodes) > MAX_POLICY_VALUES:
         problems.stop(found.policy, f"the policy has more than the limit of {MAX_POLICY_VALUES:,} values")
-    unreadable = False
+    templated = False
     for node in nodes:
         written = node.text + "".join(str(step) for step in node.path[-1:])
         # In PromQL, `${name}` is a group of label_replace's pattern.
         if TEMPLATE.search(written) and ("label_replace" not in written or "{{" in written):
             problems.error(node, "an unrendered template; render it first, as with `helm template` or `envsubst`")
-            unreadable = True
-        elif odd := _LOOKALIKES.search(written):
-            problems.error(
-                node, f"holds U+{ord(odd[0]):04X}, which only looks like a space, quote or hyphen; retype it"
-            )
-            unreadable = True
+            templated = True
     for node in (*found.holders, *nodes):
         if earlier := node.conflict():
             problems.error(node, f"also set on line {earlier.inner_line or earlier.line}, to something else; keep one")
     for node in nodes:
         if node.shadowed and not node.conflict():
             problems.warn(node, "set twice, to the same value")
-    if unreadable:
+    if templated:
         problems.raise_errors()

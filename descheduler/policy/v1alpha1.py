@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from descheduler.files.tree import Node
 from descheduler.policy.conform import Conformer
 from descheduler.policy.model import Plugin
-from descheduler.policy.problems import Problems, same_word
+from descheduler.policy.problems import Problems, closest, same_word
 from descheduler.policy.profiles import plugin_name
 from descheduler.policy.schema import EVICTOR, LABEL_SELECTOR, MAPPING, SETTINGS, SWITCH, TEXT, Schema, mapping_of
 from descheduler.policy.strays import restricts
@@ -120,6 +120,10 @@ def _group_args(strategy: str, group: Node, problems: Problems) -> dict[str, Nod
             args["states"] = node
         else:
             args[key] = node
+    # Only v1alpha2 may go without an age. Here it would turn a lost line into the eviction of every running pod.
+    given = [key for key, node in group.entries.items() if node.value is not None]
+    if strategy == "PodLifeTime" and not closest("maxPodLifeTimeSeconds", given):
+        problems.error(group, "podLifeTime.maxPodLifeTimeSeconds is required; add it")
     return args
 
 

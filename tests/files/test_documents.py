@@ -64,6 +64,8 @@ def alias_bomb():
     [
         ("a: 1\nb: [\n", "f:3: not valid YAML"),
         ("a:\n\tb: 1", "f:2: .*not tabs"),
+        ("```yaml\na: 1\n```", "f:1: .*Markdown fence"),
+        ("a:\u00a01\nb: 2", "non-breaking spaces"),
         ("a: 1\nb: \x1b", "f:2: .*control character"),
         ("items: [1]\nitems: [2]", "f:2: items is also set on line 1"),
         ('{"a": 1,\n"a": 2}', "f:2: a is also set on line 1"),
