@@ -9,10 +9,10 @@ import click
 from descheduler.cli.registry import installed_strategies
 from descheduler.errors import InputError
 
-_FILE = click.Path(path_type=Path, readable=False)  # The loader says why a file cannot be read.
+_FILE = click.Path(path_type=Path, readable=False, allow_dash=True)  # The loader says why a file cannot be read.
 
 
-@click.command(epilog="\b\nExample:\n  descheduler validate clusters/*/policy.yaml")
+@click.command(epilog="\b\nExamples:\n  descheduler validate */policy.yaml\n  helm template . | descheduler validate -")
 @click.argument("files", nargs=-1, required=True, type=_FILE)
 @click.option("--strict", is_flag=True, help="Exit with status 2 on warnings too.")
 def validate(files: tuple[Path, ...], strict: bool) -> None:

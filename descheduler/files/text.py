@@ -1,6 +1,8 @@
 """Text files, in the encodings and line endings that editors and shells leave behind."""
 
 import codecs
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from descheduler.errors import InputError
@@ -15,9 +17,9 @@ _MARKS = (
 
 
 def read_text(path: str | Path, limit_bytes: int, what: str) -> str:
-    """The file's text, with `\\n` line ends. `what` names it in messages: "policy", "snapshot"."""
+    """The file's text, with `\\n` line ends. `-` is standard input. `what` names the file's role in messages."""
     try:
-        with Path(path).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
             data = file.read(limit_bytes + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot read the {what}: {getattr(error, 'strerror', None) or error}") from None

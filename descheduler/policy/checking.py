@@ -8,13 +8,13 @@ from descheduler.files.text import read_text
 from descheduler.files.tree import Node
 from descheduler.policy import v1alpha1
 from descheduler.policy.conform import Conformer
-from descheduler.policy.mends import move_misplaced
+from descheduler.policy.mends import arguments_of, move_misplaced
 from descheduler.policy.model import Plugin
 from descheduler.policy.problems import Problems, same_word, shown
 from descheduler.policy.profiles import CheckedProfile, ProfileChecker
 from descheduler.policy.providers import check_providers
 from descheduler.policy.schema import KIND, OUTLINE, SETTINGS, V1ALPHA1, V1ALPHA2
-from descheduler.policy.strays import Strays
+from descheduler.policy.strays import Strays, refuse_beside_args
 from descheduler.policy.unwrap import Found, find_policy
 
 MAX_POLICY_BYTES = 2 * 2**20
@@ -40,6 +40,9 @@ def check_policy(path: Path, plugins: Mapping[str, Plugin], *, mending: bool = F
         policy = v1alpha1.convert(policy, plugins, conformer)
     elif mending:
         policy = move_misplaced(policy, plugins, problems)
+    for profile in policy.get("profiles").items:
+        for entry in profile.get("pluginConfig").items:
+            refuse_beside_args(entry, arguments_of(entry, plugins), problems)
     policy = conformer.check(policy, OUTLINE, strict=False)
     profiles = ProfileChecker(plugins, conformer).check_all(policy.get("profiles").items)
     providers = check_providers(policy, profiles, problems)

@@ -29,7 +29,7 @@ def move_misplaced(policy: Node, plugins: Mapping[str, Plugin], problems: Proble
 def _mend_profile(profile: Node, plugins: Mapping[str, Plugin], problems: Problems) -> Node:
     configs = profile.get("pluginConfig")
     if configs.items:
-        entries = [_into_args(entry, _arguments_of(entry, plugins), problems) for entry in configs.items]
+        entries = [_into_args(entry, arguments_of(entry, plugins), problems) for entry in configs.items]
         profile = profile.holding({**profile.entries, "pluginConfig": configs.holding(entries)})
     for key, node in list(profile.entries.items()):
         if key in _EVICTOR_KEYS and _evictor_takes(profile, key, node):
@@ -46,7 +46,8 @@ def _mend_profile(profile: Node, plugins: Mapping[str, Plugin], problems: Proble
     return profile
 
 
-def _arguments_of(entry: Node, plugins: Mapping[str, Plugin]) -> Collection[str]:
+def arguments_of(entry: Node, plugins: Mapping[str, Plugin]) -> Collection[str]:
+    """What the plugin of this pluginConfig entry takes."""
     name = entry.get("name").text
     schema = EVICTOR_ARGS if name == EVICTOR else plugins[name].schema if name in plugins else {}
     return set(schema.get("properties", ())) - {"name", "args"}

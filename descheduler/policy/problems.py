@@ -1,6 +1,5 @@
 """Collects what is wrong with a policy, so that it is all reported at once, each thing at its place."""
 
-import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NoReturn
@@ -91,4 +90,4 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def _fold(word: str) -> str:
-    return re.sub(r"[-_]", "", word).lower()
+    return word.replace("-", "").replace("_", "").lower()

@@ -32,8 +32,12 @@ _HOMES = {
         "exitCodes conditions maxPodLifeTimeSeconds minPodLifetimeSeconds podRestartThreshold nodeAffinityType "
         "thresholds targetThresholds useDeviationThresholds numberOfNodes evictionLimits evictionModes "
         "metricsUtilization constraints topologyBalanceNodeFit includingInitContainers includingEphemeralContainers "
-        "includePreferNoSchedule",
+        "includePreferNoSchedule pools poolLabel allocationFile schedulingMode starvationTimeout timeout pendingFor "
+        "maxMoves",
     ),
+    **_at("under thresholds or targetThresholds", "cpu memory pods"),
+    **_at("under priorityThreshold", "value"),
+    **_at("under evictionLimits", "node"),
     **_at(f"{_STRATEGY_ARGS}, or in DefaultEvictor's for the whole profile", "labelSelector"),
     **_at(f"{_TOP}, or in DefaultEvictor's args to narrow nodeFit", "nodeSelector"),
     **_at("under namespaces", "include exclude"),
@@ -135,6 +139,13 @@ class Strays:
             return meant
         self.problems.warn(node, f"ignored: {what}")
         return None
+
+
+def refuse_beside_args(entry: Node, arguments: Collection[str], problems: Problems) -> None:
+    """For a pluginConfig entry: those of its plugin's arguments that the tables above cannot know of."""
+    for key, node in entry.entries.items():
+        if (argument := same_word(key, arguments)) and argument not in _HOMES and node.value is not None:
+            problems.error(node, "not read here; it belongs in args")
 
 
 def restricts(key: str, node: Node, *, known: bool = True) -> bool:

@@ -12,6 +12,7 @@ from descheduler.policy.schema import KIND, SETTINGS
 MAX_FILE_VALUES = 150_000
 MAX_POLICY_VALUES = 10_000
 _MAX_STRINGS_WITHIN_STRINGS = 3
+_COST_OF_A_STRING = 100  # Starting a parser is as much work as reading many values.
 
 _HELM_KEY = "deschedulerPolicy"
 _SURE_SIGN = re.compile(r"""deschedulerPolicy["']? *:|: *["']?(DeschedulerPolicy|descheduler/v1)""")
@@ -58,6 +59,7 @@ def _no_policy(documents: list[Node]) -> str:
 class _Search:
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
+        self._values_left = MAX_FILE_VALUES  # For all strings together.
         self._seen: dict[int, object] = {}  # Aliases share values. Holding each keeps its id from being reused.
 
     def document(self, node: Node, holders: tuple[Node, ...], depth: int) -> Iterator[Found]:
@@ -90,12 +92,17 @@ class _Search:
         sure = _SURE_SIGN.search(node.text)
         if depth >= _MAX_STRINGS_WITHIN_STRINGS or not (sure or _WEAK_SIGN.search(node.text)):
             return
+        self._values_left -= _COST_OF_A_STRING
         try:
             documents = read_trees(node.text, MAX_FILE_VALUES, host=node)
+            self._values_left -= sum(1 for document in documents for _ in document.walk())
         except YamlError:
             if sure:
                 raise
-            return
+            documents = []
+            self._values_left -= len(node.text) // 2  # The most that can have been read.
+        if self._values_left < 0:
+            raise YamlError(node, f"the file's strings hold more than the limit of {MAX_FILE_VALUES:,} values")
         for document in documents:
             yield from self.document(document, holders, depth + 1)
 

@@ -126,7 +126,7 @@ TREE = {
 }
 THIRD_PARTY = SimpleNamespace(
     point="balance",
-    schema={"$ref": "#/$defs/tree", "$defs": {"tree": TREE}},
+    schema=TREE | {"$defs": {"tree": TREE}},
     problems=lambda args: [(("fullAt",), "unlucky")] if args.get("fullAt") == 13 else [],
 )
 
@@ -138,6 +138,7 @@ def test_a_third_party_strategy_is_read_by_its_schema(file):
     assert args == {"notes": str(file.path.parent / "a.txt"), "branches": [{"fullAt": 80, "size": 3}]}
     assert "notes: a.txt" in file.migrate(written)
     assert "args.fullAt: unlucky" in file.errors(policy(profile("Prune", {"fullAt": 13})))
+    assert "fullAt: not read here" in file.errors(policy(profile("Prune", beside={"fullAt": 1})))
     errors = file.errors(policy(profile("Prune", {"branches": [{"size": {"cpu": "x"}}, {"size": []}]})))
     assert "branches[0].size.cpu: 'x' is not a quantity" in errors
     assert "branches[1].size: must be a whole number or a mapping, but is a list" in errors
