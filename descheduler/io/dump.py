@@ -6,6 +6,7 @@ import itertools
 import re
 import sys
 import tempfile
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -15,7 +16,7 @@ from typing import IO, Any
 import msgspec
 
 from descheduler.cluster.decoding import decode
-from descheduler.cluster.kinds import find_kind
+from descheduler.cluster.kinds import KINDS, find_kind
 from descheduler.cluster.snapshot import Snapshot
 from descheduler.errors import InputError
 from descheduler.files.text import encoding_of
@@ -25,15 +26,17 @@ from descheduler.io.dump_parts import CUT_SHORT, LARGEST_OBJECT, TOO_LARGE, Dump
 from descheduler.io.sink import Sink
 
 _CHUNK = 2**20
+_SPELLINGS = {spelling: kind.kind for kind in KINDS.values() for spelling in (kind.kind.lower(), kind.plural)}
 _HOW = "take one with `descheduler snapshot`, or `kubectl get nodes,pods,pdb,replicasets -A -o json`"
 _NOT_A_DUMP = (
     (rb"(NAMESPACE|NAME) {2,}[A-Z]", "this is a table from `kubectl get`; add -o json"),
+    (rb"```|//|/\*", "it starts with a Markdown fence or a comment that JSON does not allow; remove that"),
     (rb"Name: {2,}\S", "this is from `kubectl describe`; use `kubectl get -o json`"),
     (rb"(error:|Error from server|No resources found|The connection to|Unable to connect|[EW]\d{4} )", "kubectl said:"),
     (rb"(PK\x03\x04|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|(?s:.{257})ustar)", "this is an archive; unpack it (gzip can stay)"),
 )
-# What kubectl and shells print before the objects, when stderr goes to the same file.
-_PREAMBLE = re.compile(rb"(?:\s*Warning: [^\n]*\n)*")
+# Byte-order marks, and what kubectl prints before the objects when stderr goes to the same file.
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf|\s*Warning: [^\n]*\n)*")
 
 
 def read_dump(path: str) -> Snapshot:
@@ -93,7 +96,7 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(chunks, b"")
     encoding = encoding_of(first[:4])
     if encoding == "utf-8-sig":
-        return itertools.chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+        return itertools.chain([first], chunks)
     return (text.encode() for text in codecs.iterdecode(itertools.chain([first], chunks), encoding))
 
 
@@ -203,6 +206,13 @@ class _Assembler:
                 self._item(memoryview(item), own, may_wait=False)
         elif name == "Table":
             raise DumpError("this is a table, without the objects; use `kubectl get -o json`")
+        elif meant := _misspelt(api_version, name):  # passing over it would plan on part of the cluster
+            raise DumpError(f"the kind {name[:40]!r} must be spelt {meant}")
+
+
+def _misspelt(api_version: str, name: str) -> str | None:
+    meant = _SPELLINGS.get(re.sub("[^a-z]", "", unicodedata.normalize("NFKC", name).lower()))
+    return meant if meant and find_kind(api_version, meant) else None
 
 
 def _type_of(text: Json) -> _Type:

@@ -86,6 +86,10 @@ def read_into(
     return lists, warnings
 
 
+def server_version(api: Api) -> tuple[int, int] | None:
+    return _read_version(api).numbers()
+
+
 class _Fetched(NamedTuple):
     kind: Kind
     path: str
@@ -101,6 +105,10 @@ class _Version(msgspec.Struct, rename="camel"):
         # Managed clusters write minor versions such as "31+", and some builds leave both fields empty.
         found = re.match(r"v?(\d+)\.(\d+)", f"{self.major}.{self.minor}" if self.minor else self.git_version)
         return (int(found[1]), int(found[2])) if found else None
+
+
+def _read_version(api: Api, stop: threading.Event | None = None) -> _Version:
+    return api.get("/version", _Version, "read the server's version", stop=stop)
 
 
 def _store(sink: Sink, lists: dict[str, Listed], fetched: _Fetched) -> Listed:
@@ -155,7 +163,7 @@ class _Fetchers:
             while not self._closed.is_set() and (kind := self._next_kind()):
                 self._list(kind)
             if asks_version and not self._closed.is_set():
-                self._tell(self._api.get("/version", _Version, "read the server's version", stop=self._closed))
+                self._tell(_read_version(self._api, self._closed))
         except Exception as error:
             self._tell(error)
         self._tell(threading.current_thread())

@@ -62,8 +62,10 @@ def read_record(sink: Sink, kind: str, text: Json) -> None:
             record = Unreadable(*msgspec.structs.astuple(msgspec.json.decode(text, type=_Unreadable)))
             if record.kind in KINDS:
                 sink.put(KINDS[record.kind], record)
+        else:
+            raise ValueError("there is no such kind of record")
     except ValueError as error:
-        raise DumpError(f"its {kind} record is damaged: {error}") from None
+        raise DumpError(f"its {kind[:40]} record is damaged: {error}") from None
 
 
 def _read_header(sink: Sink, header: _Header) -> None:

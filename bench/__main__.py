@@ -1,0 +1,125 @@
+"""Prints the benchmark's table, in Markdown."""
+
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from bench.clusters import served, write_dump
+from bench.generator import SHAPES, generate
+from bench.probe import Figures
+
+_HERE = Path(__file__).parent
+# Heading, figure and format. "rest" is start-up, loading the policy, and drawing the report.
+_COLUMNS = (
+    ("Pods", "pods", ",.0f"),
+    ("Evictions", "evictions", ",.0f"),
+    ("Read s", "read", ".2f"),
+    ("Plan s", "plan", ".2f"),
+    ("Rest s", "rest", ".2f"),
+    ("Total s", "total", ".2f"),
+    ("Peak MiB", "peak", ".0f"),
+    ("Bare list s", "list", ".2f"),
+    ("Ratio", "ratio", ".2f"),
+)
+_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
+
+
+def _sizes(_context: click.Context, _option: click.Parameter, text: str | None) -> list[int] | None:
+    if text is not None and not all(part.strip().isdecimal() for part in text.split(",")):
+        raise click.BadParameter("give numbers of nodes, such as 500,5000, or 0 for none")
+    return None if text is None else [int(part) for part in text.split(",") if int(part)]
+
+
+@click.command()
+@click.option("--live", metavar="NODES,...", callback=_sizes, help="Sizes to load into an API server.  [default: 500]")
+@click.option("--offline", metavar="NODES,...", callback=_sizes, help="Sizes to dump.  [default: 500,5000]")
+@click.option(
+    "--shape", "shapes", multiple=True, type=click.Choice(list(SHAPES)), help="[default: all; typical if live]"
+)
+@click.option("--kubeconfig", type=_FILE, help="Measure this cluster, which is only read.")
+@click.option("--policy-config-file", "policy", type=_FILE, default=_HERE / "policy.yaml")
+@click.option("--repeat", type=click.IntRange(1), default=3, show_default=True, help="Runs to take the median of.")
+@click.option("--seed", default=1, show_default=True)
+def main(
+    live: list[int] | None,
+    offline: list[int] | None,
+    shapes: tuple[str, ...],
+    kubeconfig: str | None,
+    policy: str,
+    repeat: int,
+    seed: int,
+) -> None:
+    """Measure `descheduler plan`: time per phase, peak memory, and the ratio to a bare list of the same objects.
+
+    Naming any of --live, --offline and --kubeconfig leaves the others out. Each node has 30 pods.
+
+    \b
+    Examples:
+      python -m bench
+      python -m bench --offline 500,5000 --shape unique
+      python -m bench --kubeconfig ~/.kube/config
+    """
+    if live is None and offline is None and not kubeconfig:
+        live, offline = [500], [500, 5000]
+    click.echo(
+        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, median of {repeat}\n"
+    )
+    _print_row("Cluster", (heading for heading, _, _ in _COLUMNS))
+    _print_row("---", ("---:" for _ in _COLUMNS))
+    if kubeconfig:
+        _report("live, given", [_measure_live(kubeconfig, policy) for _ in range(repeat)])
+    for shape in shapes or ["typical"]:
+        for nodes in live or ():
+            click.echo(f"Loading {nodes:,} nodes into an API server...", err=True)
+            with served(generate(nodes, shape, seed)) as path:
+                _probe("list", str(path))  # the first list of a fresh server is slower
+                _report(f"live, {shape}, {nodes:,}", [_measure_live(str(path), policy) for _ in range(repeat)])
+    for shape in shapes or SHAPES:
+        for nodes in offline or ():
+            with tempfile.TemporaryDirectory() as folder:
+                write_dump(generate(nodes, shape, seed), dump := Path(folder, "dump.json"))
+                _report(f"dump, {shape}, {nodes:,}", [_measure(policy, "--snapshot", str(dump)) for _ in range(repeat)])
+
+
+def _measure_live(kubeconfig: str, policy: str) -> Figures:
+    bare = _probe("list", kubeconfig)["list"]
+    figures = _measure(policy, "--kubeconfig", kubeconfig)
+    return {**figures, "list": bare, "ratio": figures["total"] / bare}
+
+
+def _measure(policy: str, *source: str) -> Figures:
+    began = time.perf_counter()
+    figures = _probe("plan", "--policy-config-file", policy, *source)
+    total = time.perf_counter() - began
+    return {**figures, "total": total, "rest": total - figures["read"] - figures["plan"]}
+
+
+def _probe(*arguments: str) -> Figures:
+    command = [sys.executable, "-m", "bench.probe", *arguments]
+    done = subprocess.run(command, cwd=_HERE.parent, capture_output=True, text=True)
+    if done.returncode:
+        raise click.ClickException(f"the measured `{arguments[0]}` failed:\n{done.stderr}")
+    return json.loads(done.stdout)
+
+
+def _report(name: str, runs: list[Figures]) -> None:
+    medians = {figure: statistics.median(run[figure] for run in runs) for figure in runs[0]}
+    _print_row(name, (format(medians[figure], style) if figure in medians else "" for _, figure, style in _COLUMNS))
+
+
+def _print_row(name: str, cells: Iterable[str]) -> None:
+    padded = (cell.rjust(max(7, len(heading))) for cell, (heading, _, _) in zip(cells, _COLUMNS, strict=True))
+    click.echo(f"| {name:<21} | {' | '.join(padded)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Puts a generated cluster into a dump file, or into a real API server."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from bench.generator import Object
+
+_WRITERS = 8
+_BATCH = 2000
+
+
+def write_dump(objects: Iterable[Object], path: Path) -> None:
+    with path.open("wb") as file:
+        file.write(b'{"apiVersion": "v1", "kind": "List", "items": [\n')
+        for index, each in enumerate(objects):
+            file.write((b",\n" if index else b"") + msgspec.json.encode(each))
+        file.write(b"\n]}\n")
+
+
+@contextmanager
+def served(objects: Iterable[Object]) -> Iterator[Path]:
+    """The kubeconfig of an API server that holds them. No controller runs, so they stay as they are."""
+    from tests.support.controlplane import ControlPlane
+
+    with ControlPlane(api_server_only=True) as plane, ThreadPoolExecutor(_WRITERS) as writers:
+        uids: dict[str, str] = {}
+
+        def create(each: Object) -> None:
+            # The server hands out UIDs of its own.
+            for owner in each["metadata"].get("ownerReferences", ()):
+                owner["uid"] = uids[owner["uid"]]
+            planned = each["metadata"].pop("uid", None)
+            stored = plane.client.create(each)
+            if each["kind"] == "ReplicaSet":
+                uids[planned] = stored["metadata"]["uid"]
+
+        plane.client.discover()
+        remaining = iter(objects)
+        while batch := list(itertools.islice(remaining, _BATCH)):
+            for stage in range(3):
+                list(writers.map(create, [each for each in batch if _stage(each) == stage]))
+        yield plane.kubeconfig
+
+
+def _stage(each: Object) -> int:
+    return {"Namespace": 0, "Pod": 2}.get(each["kind"], 1)

@@ -1,0 +1,102 @@
+"""`descheduler snapshot`."""
+
+import gzip
+import logging
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from descheduler.cli import wiring
+from descheduler.cli.output import progress_display
+from descheduler.errors import InputError
+from descheduler.report.sanitize import clean
+
+if TYPE_CHECKING:
+    from descheduler.io.snapshot_file import SnapshotWriter
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("file", default="-", type=click.Path(dir_okay=False, writable=True, readable=False, allow_dash=True))
+@click.option("--gzip", "compress", is_flag=True, help="Compress it. A FILE that ends in .gz is compressed anyway.")
+@click.option("--policy-config-file", metavar="FILE", help="Also save the measured usage that this policy reads.")
+@wiring.cluster_options
+@click.option("--snapshot", "dump", metavar="DUMP", help="Slim this kubectl dump (- for stdin) instead of a cluster.")
+def snapshot(
+    file: str,
+    compress: bool,
+    policy_config_file: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    dump: str | None,
+) -> None:
+    """Save all that planning reads to FILE or stdout, to plan offline or to attach to a bug report.
+
+    It holds names, labels and images, but no environment values, commands or unrelated annotations.
+
+    \b
+    Examples:
+      descheduler snapshot cluster.json.gz
+      descheduler plan --policy-config-file policy.yaml --snapshot cluster.json.gz
+      descheduler snapshot --snapshot kubectl-dump.yaml > cluster.json
+    """
+    from descheduler.io.dump import read_dump_into
+    from descheduler.io.snapshot_file import SnapshotWriter
+
+    if dump and (kubeconfig or context or policy_config_file):
+        raise click.UsageError("--snapshot reads no cluster, so it takes no --kubeconfig, --context or policy.")
+    if file == "-" and sys.stdout.isatty():
+        raise click.UsageError("Name a FILE to write, or redirect the output.")
+    if not Path(file).parent.is_dir():
+        raise InputError(f"{file}: there is no folder {Path(file).parent}")
+    with tempfile.TemporaryFile() as scratch:
+        writer = SnapshotWriter(scratch)
+        with progress_display() as show:
+            if dump:
+                show(f"Reading {dump}")
+                read_dump_into(writer, dump)
+            else:
+                _read_cluster(writer, policy_config_file, kubeconfig, context, show)
+        # Only now is the file opened, so a failure to read leaves an older snapshot as it was.
+        _write(writer, file, compress or file.endswith(".gz"))
+    if file != "-":
+        counts = f"{writer.count('Node'):,} nodes and {writer.count('Pod'):,} pods"
+        click.echo(f"Saved {counts} to {clean(file)}", err=True)
+
+
+def _read_cluster(
+    writer: "SnapshotWriter",
+    policy: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    show: Callable[[str], None],
+) -> None:
+    from descheduler.execution.survey import measure_usage
+    from descheduler.io.api import Connection, connect
+    from descheduler.io.reader import read_into
+    from descheduler.io.state import StateStore
+
+    setups = [wiring.load_setup(policy, None, False)] if policy else []
+    api = connect(Connection(kubeconfig, context))
+    _, warnings = read_into(writer, api, capacity=True, progress=lambda kind, count: show(f"Reading {kind}: {count:,}"))
+    writer.taken_at = time.time()
+    store = StateStore(api)
+    writer.state = store.load()
+    writer.usage, usage_warnings = measure_usage(api, setups)
+    for warning in (*warnings, *store.warnings, *usage_warnings):
+        log.warning("%s", warning)
+
+
+def _write(writer: "SnapshotWriter", file: str, compress: bool) -> None:
+    with ExitStack() as stack:
+        out: IO[bytes] | gzip.GzipFile = stack.enter_context(click.open_file(file, "wb"))
+        if compress:
+            out = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=6, fileobj=out, mtime=0))
+        out.writelines(writer.lines())
