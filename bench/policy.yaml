@@ -18,6 +18,10 @@ profiles:
       - name: DefaultEvictor
         args:
           nodeFit: true
+      - name: RemoveDuplicates
+      - name: RemovePodsViolatingNodeTaints
+      - name: RemovePodsViolatingInterPodAntiAffinity
+      - name: RemovePodsViolatingTopologySpreadConstraint
       - name: RemovePodsViolatingNodeAffinity
         args:
           nodeAffinityType:

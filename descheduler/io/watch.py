@@ -1,6 +1,7 @@
 """Follows the cluster from where a listing ended, so that a wave is re-checked without a second list."""
 
 import logging
+import math
 import queue
 import random
 import threading
@@ -26,6 +27,8 @@ from descheduler.io.sink import key_of
 log = logging.getLogger(__name__)
 
 _STEADY = 5.0  # a watch that lasted this long was working, even if it had nothing to tell
+# A new watch first tells what it missed, and nothing marks the end of that. So a lull must, or on a busy cluster time.
+_LULL, _LONGEST_BACKLOG = 0.25, 2.0
 
 
 class Change(NamedTuple):
@@ -63,8 +66,8 @@ class Watcher:
 
     @property
     def current(self) -> bool:
-        """False while the watch of pods, nodes or budgets is connecting or listing again. Do not evict then."""
-        return all(watch.following for watch in self._watches if watch.kind.required)
+        """False while the watch of pods, nodes or budgets is connecting or catching up. Do not evict then."""
+        return all(watch.caught_up for watch in self._watches if watch.kind.required)
 
     @property
     def warnings(self) -> list[str]:
@@ -108,7 +111,6 @@ class _Watch:
         self, api: Api, kind: Kind, listed: Listed, changes: "queue.SimpleQueue[Change | None]", stop: threading.Event
     ) -> None:
         self.kind = kind
-        self.following = False
         self.failure: Exception | None = None
         self._api, self._listed, self._changes, self._stop = api, listed, changes, stop
         self._action = f"watch {resource_name(kind)}"
@@ -116,6 +118,13 @@ class _Watch:
         self._exists: dict[tuple[str, str], bool] = {}
         """What was added or deleted since `_listed`."""
         self._response: urllib3.BaseHTTPResponse | None = None
+        self._connected_at = self._idle_since = math.inf
+
+    @property
+    def caught_up(self) -> bool:
+        now = time.monotonic()
+        lull = now - max(self._connected_at, self._idle_since)
+        return not self.failure and (lull > _LULL or now - self._connected_at > _LONGEST_BACKLOG)
 
     def run(self) -> None:
         try:
@@ -124,8 +133,6 @@ class _Watch:
             if not self._stop.is_set():
                 self.failure = error
                 self._changes.put(None)  # wakes the caller
-        finally:
-            self.following = False
 
     def interrupt(self) -> None:
         if response := self._response:
@@ -135,13 +142,13 @@ class _Watch:
     def _keep_up(self) -> None:
         retries = self._api.retries(self._stop)
         while not self._stop.is_set():
-            began, version, error = time.monotonic(), self._version, None
+            version, error = self._version, None
             try:
                 self._follow()
             except ApiError as failure:
                 error = failure
-            worked = self._version != version or (self.following and time.monotonic() - began > _STEADY)
-            self.following = False
+            worked = self._version != version or time.monotonic() - self._connected_at > _STEADY
+            self._connected_at = math.inf
             if worked:
                 retries = self._api.retries(self._stop)
                 if error is None:
@@ -164,11 +171,14 @@ class _Watch:
         response = self._api.open(
             "GET", self._listed.path, self._action, query={**query, "timeoutSeconds": seconds}, timeout=silence
         )
-        self._response, self.following = response, True
+        self._response = response
+        self._connected_at = self._idle_since = time.monotonic()
         try:
             if not self._stop.is_set():
                 for line in _lines(response):
+                    self._idle_since = math.inf
                     self._take(msgspec.json.decode(line, type=_Event))
+                    self._idle_since = time.monotonic()
         except (*BROKEN, msgspec.DecodeError) as error:
             raise breakdown(self._action, self._api.server, error, silence) from None
         finally:

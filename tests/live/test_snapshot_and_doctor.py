@@ -70,15 +70,16 @@ def test_planning_from_a_snapshot_equals_planning_live(cluster, tmp_path):
         "nodes": [{"metadata": {"name": name}, "usage": {"cpu": cpu}} for name, cpu in (("a", "3"), ("b", "0"))],
         "pods": [{"metadata": each["metadata"], "containers": [{"usage": {"cpu": "375m"}}]} for each in pods],
     }
+    policy = cluster.policy_file(BY_USAGE)
     cluster.forget()
 
     path, plan = tmp_path / "cluster.json.gz", ("plan", "-o", "json", "--now", time.strftime("%FT%TZ", time.gmtime()))
     with FaultProxy(cluster.plane) as proxy:
         for plural, items in samples.items():
             proxy.on("GET", f"/metrics.*/{plural}", faults.answer(200, {"metadata": {}, "items": items}), times=ALWAYS)
-        cluster.descheduler("snapshot", path, policy=BY_USAGE, kubeconfig=proxy.kubeconfig)
-        live = cluster.descheduler(*plan, policy=BY_USAGE, kubeconfig=proxy.kubeconfig).json
-    offline = cluster.descheduler(*plan, "--snapshot", path, policy=BY_USAGE).json
+        cluster.descheduler("snapshot", path, policy=policy, kubeconfig=proxy.kubeconfig)
+        live = cluster.descheduler(*plan, policy=policy, kubeconfig=proxy.kubeconfig).json
+    offline = cluster.descheduler(*plan, "--snapshot", path, policy=policy).json
 
     assert offline | {"source": ""} == live | {"source": ""}
     assert {each["workload"] for each in live["evictions"]} == {"Deployment default/web"}
