@@ -41,7 +41,7 @@ def decode(kind: Kind, text: bytes | msgspec.Raw) -> wire.Object | Unreadable:
 def convert(kind: Kind, plain: Any) -> wire.Object | Unreadable:
     """As `decode`, from plain dicts and lists. A null stands for an absent field, as it does for the API server."""
     try:
-        return msgspec.convert(_without_nulls(plain), kind.wire, strict=False)
+        return msgspec.convert(without_nulls(plain), kind.wire, strict=False)
     except msgspec.ValidationError as error:
         return unreadable(kind, plain, str(error))
 
@@ -58,9 +58,9 @@ def _text_at(plain: Any, *path: str) -> str:
     return plain if isinstance(plain, str) else ""
 
 
-def _without_nulls(plain: Any) -> Any:
+def without_nulls(plain: Any) -> Any:
     if isinstance(plain, dict):
-        return {key: _without_nulls(value) for key, value in plain.items() if value is not None}
+        return {key: without_nulls(value) for key, value in plain.items() if value is not None}
     if isinstance(plain, list):
-        return [_without_nulls(each) for each in plain]
+        return [without_nulls(each) for each in plain]
     return plain

@@ -1,0 +1,25 @@
+"""ImageLocality."""
+
+import numpy as np
+
+from descheduler.cluster.objects import Pod
+from descheduler.placement.nodes import Ints
+from descheduler.placement.profile import SchedulerProfile
+from descheduler.placement.simulation import Simulation
+
+_LEAST = 23 * 2**20
+_MOST_PER_CONTAINER = 1000 * 2**20
+
+
+def score(cluster: Simulation, pod: Pod, profile: SchedulerProfile, rows: Ints) -> Ints | None:
+    nodes, sizes = cluster.nodes, None
+    for container in pod.spec.containers:
+        image = container.image if ":" in container.image.rpartition("/")[2] else f"{container.image}:latest"
+        if holders := nodes.images.get(image):
+            sizes = nodes.zeros() if sizes is None else sizes
+            # An image that few nodes have counts for less, or its pods would pile up on those.
+            sizes[holders] += int(nodes.nodes[holders[0]].images[image] * (len(holders) / len(nodes)))
+    if sizes is None:
+        return None
+    most = _MOST_PER_CONTAINER * len(pod.spec.containers)
+    return 100 * (np.clip(sizes[rows], _LEAST, most) - _LEAST) // (most - _LEAST)

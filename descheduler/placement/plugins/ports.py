@@ -1,0 +1,17 @@
+"""NodePorts."""
+
+from descheduler.cluster.objects import Pod
+from descheduler.cluster.spec import ANY_ADDRESS
+from descheduler.placement.holdings import host_ports
+from descheduler.placement.plugins import Rejections
+from descheduler.placement.profile import SchedulerProfile
+from descheduler.placement.simulation import Simulation
+
+
+def reject(cluster: Simulation, pod: Pod, profile: SchedulerProfile) -> Rejections:
+    for wanted in host_ports(cluster.snapshot, pod):
+        taken = cluster.nodes.none.copy()
+        for row, address in cluster.holdings.ports[wanted.port, wanted.protocol]:
+            if address == wanted.address or ANY_ADDRESS in (address, wanted.address):
+                taken[row] = True
+        yield f"host port {wanted.port} taken", taken

@@ -1,0 +1,29 @@
+"""NodeUnschedulable and TaintToleration."""
+
+from descheduler.cluster.constraints import tolerates
+from descheduler.cluster.objects import Pod
+from descheduler.cluster.wire import Taint
+from descheduler.placement.nodes import Ints
+from descheduler.placement.plugins import Rejections
+from descheduler.placement.profile import SchedulerProfile
+from descheduler.placement.simulation import Simulation
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+
+
+def reject_cordoned(cluster: Simulation, pod: Pod, profile: SchedulerProfile) -> Rejections:
+    if not tolerates(pod.spec.tolerations, _CORDON):
+        yield "cordoned", cluster.nodes.cordoned
+
+
+def reject(cluster: Simulation, pod: Pod, profile: SchedulerProfile) -> Rejections:
+    yield "untolerated taint", ~cluster.nodes.tolerable(pod.spec.tolerations)
+
+
+def score(cluster: Simulation, pod: Pod, profile: SchedulerProfile, rows: Ints) -> Ints:
+    def deters(taint: Taint) -> bool:
+        return taint.effect == "PreferNoSchedule" and not tolerates(pod.spec.tolerations, taint)
+
+    deterrents = cluster.nodes.count_taints(deters)[rows]
+    most = int(deterrents.max())
+    return 100 - (100 * deterrents // most if most else deterrents)

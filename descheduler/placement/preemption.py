@@ -1,0 +1,34 @@
+"""Whether a pod that fits nowhere would push others out."""
+
+import numpy as np
+
+from descheduler.cluster.objects import Pod
+from descheduler.placement.forecast import CURABLE_BY_EVICTION, Forecast
+from descheduler.placement.profile import SchedulerProfile
+from descheduler.placement.simulation import Simulation
+
+_NODES_TRIED = 200
+
+
+def preemption_target(cluster: Simulation, pod: Pod, profile: SchedulerProfile, forecast: Forecast) -> str | None:
+    """A node on which the pod would fit once the pods of lower priority had gone."""
+    if not (profile.preempts and pod.spec.preempts) or pod.priority <= cluster.lowest_priority:
+        return None
+    candidates = forecast.feasible_without(*CURABLE_BY_EVICTION)
+    for resource, amount in pod.requests.items():
+        candidates = candidates & (cluster.nodes.allocatable(resource) >= amount)
+    tried = 0
+    for row in np.flatnonzero(candidates).tolist():
+        name: str = cluster.nodes.names[row]
+        victims = [each for each in cluster.pods_on(name) if each.priority < pod.priority and each.active]
+        if not victims:
+            continue
+        tried += 1
+        if tried > _NODES_TRIED:
+            return name  # too many to rule out, so assume the worse
+        with cluster.trial():
+            for victim in victims:
+                cluster.remove(victim)
+            if Forecast(cluster, pod, profile).feasible[row]:
+                return name
+    return None

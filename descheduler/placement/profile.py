@@ -1,0 +1,64 @@
+"""How one scheduler filters and scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from descheduler.cluster.constraints import NO_NODE_RULES, NodeRules, Spread
+from descheduler.cluster.quantities import CPU, MEMORY
+
+DEFAULT_FILTERS = frozenset(
+    {
+        "NodeUnschedulable",
+        "TaintToleration",
+        "NodeAffinity",
+        "NodePorts",
+        "NodeResourcesFit",
+        "VolumeRestrictions",
+        "NodeVolumeLimits",
+        "VolumeBinding",
+        "VolumeZone",
+        "PodTopologySpread",
+        "InterPodAffinity",
+        "DynamicResources",
+    }
+)
+DEFAULT_WEIGHTS = {
+    "TaintToleration": 3,
+    "NodeAffinity": 2,
+    "PodTopologySpread": 2,
+    "InterPodAffinity": 2,
+    "NodeResourcesFit": 1,
+    "NodeResourcesBalancedAllocation": 1,
+    "ImageLocality": 1,
+}
+SCORING_STRATEGIES = ("LeastAllocated", "MostAllocated", "RequestedToCapacityRatio")
+
+
+@dataclass(frozen=True)
+class SchedulerProfile:
+    filters: frozenset[str] = DEFAULT_FILTERS
+    weights: Mapping[str, int] = field(default_factory=DEFAULT_WEIGHTS.copy)
+    scoring: str = "LeastAllocated"
+    scored_resources: tuple[tuple[str, int], ...] = ((CPU, 1), (MEMORY, 1))
+    shape: tuple[tuple[int, int], ...] = ()
+    """RequestedToCapacityRatio's (utilisation, score from 0 to 10) points."""
+    balanced_resources: tuple[str, ...] = (CPU, MEMORY)
+    ignored_resources: frozenset[str] = frozenset()
+    ignored_resource_groups: frozenset[str] = frozenset()
+    default_spread: tuple[Spread, ...] | None = None
+    """For pods that declare no constraint. None stands for the scheduler's built-in ones."""
+    hard_affinity_weight: int = 1
+    ignores_preferences_of_others: bool = False
+    added_affinity: NodeRules = NO_NODE_RULES
+    sample_percent: int = 0
+    preempts: bool = True
+    gang_aware: bool = False
+    unknown: str = ""
+    """Why its scores cannot be predicted, if they cannot."""
+    extenders: tuple[frozenset[str], ...] = ()
+    """The resources that each extender manages. One that names none sees every pod."""
+
+    def sample_size(self, node_count: int) -> int:
+        """The scheduler stops filtering once it has found this many nodes."""
+        percent = self.sample_percent or max(5, 50 - node_count // 125)
+        return min(node_count, max(100, node_count * percent // 100))

@@ -1,0 +1,223 @@
+"""The cluster's pods on its nodes, with changes that can be tried and rolled back."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from descheduler.cluster import gangs
+from descheduler.cluster.gangs import Gang
+from descheduler.cluster.objects import Pod, Reference
+from descheduler.cluster.quantities import CPU, MEMORY, PODS, Amounts
+from descheduler.cluster.requests import Demand
+from descheduler.cluster.snapshot import Snapshot
+from descheduler.cluster.wire import OwnerReference
+from descheduler.placement.census import Census
+from descheduler.placement.holdings import Holdings
+from descheduler.placement.nodes import Ints, Mask, NodeTable
+
+
+class Transfer(NamedTuple):
+    """A pod that left its node during this run."""
+
+    pod: Pod
+    destination: str
+    """Empty when nothing took its place."""
+
+
+@dataclass
+class Trial:
+    kept: bool = False
+
+
+class Simulation:
+    """Nothing it returns is in a meaningful order unless it says so. Sort before deciding."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.newcomers: set[str] = set()
+        """UIDs of the pods, real or predicted, that were created during this run."""
+        self.transfers: list[Transfer] = []
+        self._undo: list[Callable[[], object]] | None = None
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        """Start again from the snapshot, as is needed when nodes come or go."""
+        self.nodes = NodeTable(self.snapshot.nodes.values())
+        self.census = Census(self.nodes)
+        self.holdings = Holdings(self.snapshot, self.nodes)
+        self.requested: defaultdict[str, Ints] = defaultdict(self.nodes.zeros)
+        self.scored: dict[str, Ints] = {CPU: self.nodes.zeros(), MEMORY: self.nodes.zeros()}
+        """Requests as NodeResourcesFit scores them, with a default for containers that state none."""
+        self.unbound: set[Pod] = set()
+        self.nominated: set[Pod] = set()
+        self.lowest_priority = 2**31
+        """No pod that holds room has a lower one."""
+        self._on_node: defaultdict[str, set[Pod]] = defaultdict(set)
+        self._by_workload: defaultdict[Reference, list[Pod]] = defaultdict(list)
+        self._workloads: dict[tuple[str, OwnerReference], Reference] = {}
+        self._by_gang: defaultdict[Reference, set[Pod]] = defaultdict(set)
+        rows_by_demand: dict[int, tuple[Demand, list[int]]] = {}
+        for pod in self.snapshot.pods.values():
+            if (row := self._index(pod, 1)) is not None:
+                rows_by_demand.setdefault(id(pod.demand), (pod.demand, []))[1].append(row)
+        for demand, rows in rows_by_demand.values():
+            for totals, amount in self._charges(demand):
+                np.add.at(totals, rows, amount)
+
+    def refresh_nodes(self) -> None:
+        """Take up changed labels, taints and conditions, of the same nodes as before."""
+        self.nodes = NodeTable(self.snapshot.nodes.values())
+
+    # Changes
+
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        """Changes made inside are undone on the way out, unless `kept` is set. Trials nest."""
+        outer, trial = self._undo, Trial()
+        undo = self._undo = []
+        try:
+            yield trial
+        finally:
+            self._undo = outer
+            if not trial.kept:
+                for step in reversed(undo):
+                    step()
+            elif outer is not None:
+                outer.extend(undo)
+
+    def add(self, pod: Pod) -> None:
+        self._update(pod, 1)
+        self.on_rollback(partial(self._update, pod, -1))
+
+    def remove(self, pod: Pod) -> None:
+        self._update(pod, -1)
+        self.on_rollback(partial(self._update, pod, 1))
+
+    def create(self, pod: Pod) -> None:
+        """Add a pod that did not exist when the run began."""
+        self.add(pod)
+        if pod.uid not in self.newcomers:
+            self.newcomers.add(pod.uid)
+            self.on_rollback(partial(self.newcomers.remove, pod.uid))
+
+    def terminate(self, pod: Pod) -> Pod:
+        leaving = msgspec.structs.replace(pod, terminating=True)
+        self.remove(pod)
+        self.add(leaving)
+        return leaving
+
+    def bind(self, pod: Pod, node: str) -> None:
+        """Place a waiting pod. Having just started, it is then no more a candidate than a new pod is."""
+        self.remove(pod)
+        self.create(msgspec.structs.replace(pod, node=node, nominated_node=""))
+
+    def record(self, transfer: Transfer) -> None:
+        self.transfers.append(transfer)
+        self.on_rollback(self.transfers.pop)
+
+    def on_rollback(self, step: Callable[[], object]) -> None:
+        """Lets other books be kept in step with the trial that is under way."""
+        if self._undo is not None:
+            self._undo.append(step)
+
+    def _update(self, pod: Pod, change: int) -> None:
+        if (row := self._index(pod, change)) is not None:
+            for totals, amount in self._charges(pod.demand):
+                totals[row] += change * amount
+
+    def _charges(self, demand: Demand) -> Iterator[tuple[Ints, int]]:
+        yield self.requested[PODS], 1
+        yield self.scored[CPU], demand.scored_cpu
+        yield self.scored[MEMORY], demand.scored_memory
+        for resource, amount in demand.requests.items():
+            yield self.requested[resource], amount
+
+    def _index(self, pod: Pod, change: int) -> int | None:
+        """Returns the pod's row if it holds room there."""
+        apply = set.add if change > 0 else set.remove
+        apply(self._on_node[pod.node] if pod.node else self.unbound, pod)
+        (list.append if change > 0 else list.remove)(self._by_workload[self.workload_of(pod)], pod)
+        if declared := gangs.membership(pod):
+            apply(self._by_gang[declared.gang], pod)
+        if pod.nominated_node and not pod.node and pod.active:
+            apply(self.nominated, pod)
+        row = None if pod.finished else self.nodes.row.get(pod.node)
+        if row is not None:
+            self.lowest_priority = min(self.lowest_priority, pod.priority)
+            self.census.update(pod, row, change)
+            self.holdings.update(pod, row, change)
+        return row
+
+    # Questions
+
+    def __contains__(self, pod: Pod) -> bool:
+        return pod in (self._on_node.get(pod.node, ()) if pod.node else self.unbound)
+
+    def pods_on(self, node: str) -> list[Pod]:
+        """In any phase, terminating ones too."""
+        return list(self._on_node.get(node, ()))
+
+    def workload_of(self, pod: Pod) -> Reference:
+        """Remembered, so that a pod stays in its workload even if its owner is deleted during the run."""
+        if not pod.owners:
+            return self.snapshot.workload_of(pod)
+        key = (pod.namespace, pod.owners[0])
+        if key not in self._workloads:
+            self._workloads[key] = self.snapshot.workload_of(pod)
+        return self._workloads[key]
+
+    def siblings(self, pod: Pod) -> Sequence[Pod]:
+        """Every pod of its workload, itself included."""
+        return self._by_workload.get(self.workload_of(pod), ())
+
+    def workloads(self) -> list[Sequence[Pod]]:
+        return [pods for pods in self._by_workload.values() if pods]
+
+    def desired_replicas(self, pod: Pod) -> int:
+        for owner in (self.snapshot.owners.get(self.workload_of(pod)), self.snapshot.owner_of(pod)):
+            if owner and owner.replicas is not None:
+                return owner.replicas
+        # A ReplicaSet has already replaced a terminating pod. Other owners have yet to.
+        return sum(each.active or not (each.finished or each.owned_by("ReplicaSet")) for each in self.siblings(pod))
+
+    def gang_of(self, pod: Pod) -> Gang | None:
+        declared = gangs.membership(pod)
+        if declared is None:
+            return None
+        gang = Gang(self.snapshot, declared, self._by_gang[declared.gang])
+        only_a_group = gang.minimum and not (gang.minimum.members or gang.minimum.all_or_nothing)
+        return None if only_a_group else gang
+
+    def gangs(self) -> list[Gang]:
+        """In name order."""
+        found = (self.gang_of(next(iter(pods))) for _, pods in sorted(self._by_gang.items()) if pods)
+        return [gang for gang in found if gang]
+
+    def free(self, resource: str) -> Ints:
+        return self.nodes.allocatable(resource) - self.requested[resource]
+
+    def has_room(self, requests: Amounts) -> Mask:
+        mask = self.free(PODS) > 0
+        for resource, amount in requests.items():
+            mask &= self.free(resource) >= amount
+        return mask
+
+    def shortfall(self, requests: Amounts, node: str) -> dict[str, int]:
+        """What the node lacks for one more pod with these requests."""
+        row = self.nodes.row[node]
+        lacking = {
+            resource: amount - int(self.nodes.allocatable(resource)[row] - self.requested[resource][row])
+            for resource, amount in {**requests, PODS: 1}.items()
+        }
+        return {resource: amount for resource, amount in lacking.items() if amount > 0}
+
+    def queue(self) -> list[Pod]:
+        """The unschedulable pods, in the order in which the scheduler is likeliest to try them again."""
+        waiting = [pod for pod in self.unbound if pod.active and pod.unschedulable_since is not None]
+        return sorted(waiting, key=lambda pod: (-pod.priority, pod.unschedulable_since, pod.revision, pod.key))
