@@ -1,0 +1,68 @@
+"""What a strategy asks for, and what the evictor answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from descheduler.cluster.objects import Pod
+from descheduler.decisions.codes import Code
+from descheduler.placement.nodes import Mask
+
+
+class Kind(StrEnum):
+    MOVE = "Move"
+    """The replacement must land on a node that the strategy accepts."""
+    RENEW = "Renew"
+    """Any node will do, the pod's own included."""
+    YIELD = "Yield"
+    """The pod gives up its room, and may stay Pending."""
+
+
+class Move(NamedTuple):
+    """A pod that is still in its place, and the pod that its controller would create."""
+
+    pod: Pod
+    replacement: Pod
+    source: int
+    """The row of the pod's node."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Its pods are accepted all or none.
+
+    The callbacks must read the simulation when called, not before. A real run calls them again just before evicting.
+    """
+
+    kind: Kind
+    pods: tuple[Pod, ...]
+    reason: str
+    accepts: Callable[[Move], Mask] | None = None
+    """The nodes on which a Move has helped. By default, any."""
+    needs_room_on: Callable[[Move], Mask] | None = None
+    """The replacement must fit one of these, even with the safeguards off."""
+    still_wanted: Callable[[Pod], bool] | None = None
+    optional: bool = False
+    """Balancing or a soft preference, as opposed to a broken rule. Such a move may make nothing else worse."""
+    allow_pending: bool = False
+    beneficiaries: tuple[Pod, ...] = ()
+    """Waiting pods that must all get a node out of it."""
+    resumed: bool = False
+    """It finishes the release of a gang, whose benefit was judged when that began."""
+
+
+class Verdict(NamedTuple):
+    """True when accepted."""
+
+    code: Code
+    reason: str
+    pod: Pod | None = None
+    """Of a refused proposal, the pod that stands in the way."""
+
+    def __bool__(self) -> bool:
+        return self.code is Code.OK
+
+
+def passed(reason: str) -> Verdict:
+    return Verdict(Code.OK, reason)

@@ -1,0 +1,137 @@
+"""What a strategy is, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from descheduler.cluster import annotations
+from descheduler.cluster.objects import Pod
+from descheduler.decisions.proposals import Kind, Move, Proposal, Verdict
+from descheduler.decisions.results import GangStatus, PoolStatus, Thresholds
+from descheduler.placement.forecast import Forecast
+from descheduler.placement.nodes import Mask
+from descheduler.placement.profile import SchedulerProfile
+from descheduler.placement.simulation import Simulation
+
+Args = Mapping[str, Any]
+Problem = tuple[tuple[str | int, ...], str]
+"""A key path within the args, and what is wrong there."""
+
+QOS_RANK = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
+
+
+class UsageNeeds(NamedTuple):
+    kubernetes: bool = False
+    queries: tuple[str, ...] = ()
+
+
+@dataclass
+class Findings:
+    """What a strategy adds to the report besides its proposals."""
+
+    notes: list[str] = field(default_factory=list)
+    thresholds: list[Thresholds] = field(default_factory=list)
+    gangs: list[GangStatus] = field(default_factory=list)
+    pools: list[PoolStatus] = field(default_factory=list)
+
+
+class Context(ABC):
+    """A strategy's view of one plan. It changes `cluster` only inside a trial that it does not keep."""
+
+    cluster: Simulation
+    now: float
+    selected: Mask
+    """The nodes that the policy's `nodeSelector` matches."""
+    working: Mask
+    """Those of them that are Ready."""
+    has_default_spread: bool
+    """Whether any scheduler's configuration lists default spread constraints."""
+    destinations: set[str]
+    """Nodes that the strategy chose to fill. The set lasts for the whole run, across plans."""
+    unfinished_releases: Mapping[str, float]
+    """Gangs whose release was cut short, and when it began."""
+
+    @abstractmethod
+    def propose(self, proposal: Proposal) -> Verdict:
+        """An accepted proposal is applied to `cluster` at once. A refused one goes into the report."""
+
+    @abstractmethod
+    def supposing(self, proposal: Proposal) -> AbstractContextManager[Verdict]:
+        """Judge a proposal and, if it would be accepted, apply it for the length of a `with` block."""
+
+    @abstractmethod
+    def screen(self, pod: Pod, kind: Kind, optional: bool = False) -> Verdict:
+        """The quick checks on one pod alone: all but the landing, and the gang's minimum for a Yield."""
+
+    @abstractmethod
+    def scheduler(self, pod: Pod) -> SchedulerProfile: ...
+
+    def forecast(self, pod: Pod) -> Forecast:
+        """For a pod that is not bound."""
+        return Forecast(self.cluster, pod, self.scheduler(pod))
+
+    def pods_on(self, nodes: Mask, where: Callable[[Pod], object] = lambda pod: pod.active) -> list[Pod]:
+        """By namespace and name."""
+        names = self.cluster.nodes.names_of(nodes)
+        return sorted((pod for name in names for pod in self.cluster.pods_on(name) if where(pod)), key=lambda p: p.key)
+
+    def on_working_node(self, pod: Pod) -> bool:
+        row = self.cluster.nodes.row.get(pod.node)
+        return row is not None and bool(self.working[row])
+
+    def rank(self, pod: Pod) -> tuple[int, ...]:
+        """Who goes first: lower priority, then lower QoS class, then the willing, then those with siblings."""
+        return (
+            pod.spec.priority is not None,
+            pod.priority,
+            QOS_RANK.get(pod.qos, 1),
+            annotations.PREFER_NO_EVICTION in pod.annotations,
+            self.cluster.desired_replicas(pod) == 1,
+        )
+
+    def in_eviction_order(self, pods: Iterable[Pod]) -> list[Pod]:
+        return sorted(pods, key=lambda pod: (self.rank(pod), pod.key))
+
+
+class Strategy(ABC):
+    """One is made for each plan. It reads no clock, file or network, and sorts whatever it iterates over."""
+
+    point: ClassVar[str]
+    """`deschedule` or `balance`."""
+    schema: ClassVar[Mapping[str, Any]]
+    """The JSON Schema of its args."""
+
+    def __init__(self, args: Args, context: Context) -> None:
+        self.args, self.context, self.cluster = args, context, context.cluster
+
+    @classmethod
+    def problems(cls, args: Args) -> Iterable[Problem]:
+        """Faults that the schema cannot express."""
+        return ()
+
+    @classmethod
+    def prepare(cls, args: Args) -> Args:
+        """Called once, before any plan: the place to read a file that the args name."""
+        return args
+
+    @classmethod
+    def usage_needs(cls, args: Args) -> UsageNeeds:
+        return UsageNeeds()
+
+    @abstractmethod
+    def run(self) -> None:
+        """Make proposals. It is called again as long as any strategy's were accepted."""
+
+    def harm(self, move: Move) -> Mask | None:
+        """The nodes on which another strategy's optional move would make things worse for this one."""
+        return None
+
+    def describe(self, pod: Pod) -> str:
+        """For `explain`: what it makes of a pod that it did not propose."""
+        return "it has no reason to evict this pod"
+
+    def findings(self) -> Findings:
+        """Called once the plan is complete, with `cluster` as the plan would leave it."""
+        return Findings()

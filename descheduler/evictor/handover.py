@@ -1,0 +1,94 @@
+"""Who gets the room that evictions free. The evictor cannot choose, so it plays out the scheduler's queue."""
+
+from collections.abc import Sequence
+
+from descheduler.cluster import gangs
+from descheduler.cluster.objects import Pod
+from descheduler.decisions.codes import Code
+from descheduler.decisions.proposals import Verdict, passed
+from descheduler.evictor.rules import Rules
+from descheduler.placement.forecast import Forecast
+from descheduler.placement.simulation import Simulation
+
+_MOST_REQUEUED = 20
+
+
+class Handover:
+    """Use inside a trial: it binds waiting pods in the simulation."""
+
+    def __init__(self, cluster: Simulation, beneficiaries: Sequence[Pod], rules: Rules) -> None:
+        self._cluster, self._rules = cluster, rules
+        self._beneficiaries = beneficiaries
+        self._waiting = list(beneficiaries)
+        self._freed: list[str] = []
+        self._rivals: list[Pod] = []
+
+    @property
+    def complete(self) -> bool:
+        return not self._waiting
+
+    def is_held_back(self, pod: Pod) -> bool:
+        """Whether its scheduler binds it only together with its gang."""
+        return bool(pod.spec.native_group) or (self._rules.scheduler(pod).gang_aware and bool(gangs.membership(pod)))
+
+    def lacks_room(self) -> bool:
+        with self._cluster.trial():
+            return not all(self._bind(pod) for pod in self._waiting)
+
+    def blocking_the_queue(self, victims: Sequence[Pod]) -> list[Pod]:
+        """Waiting pods of the victims' own workloads that stand ahead of a beneficiary, and would take the room.
+
+        Evicting one costs nothing that runs, and its successor joins the queue at the back.
+        """
+        cluster, ahead = self._cluster, []
+        workloads = {cluster.workload_of(pod) for pod in victims} - set(map(cluster.workload_of, self._waiting))
+        left = {pod.uid for pod in self._waiting if pod.unschedulable_since is not None}
+        for pod in cluster.queue():
+            left.discard(pod.uid)
+            if left and cluster.workload_of(pod) in workloads and not self.is_held_back(pod):
+                ahead.append(pod)
+        return ahead if len(ahead) <= _MOST_REQUEUED else []
+
+    def offer(self, node: str, last: bool) -> list[Pod]:
+        """A pod has left the node, which wakes the queue. Returns the beneficiaries that get a place."""
+        cluster, served = self._cluster, []
+        self._freed.append(node)
+        if last:
+            served += [pod for pod in self._waiting if self._binds_with_gang(pod) and self._bind(pod)]
+        for pod in cluster.queue():
+            if len(served) == len(self._waiting):
+                break
+            if pod in self._waiting:
+                if not self._binds_with_gang(pod) and self._bind(pod):
+                    served.append(pod)
+            elif not cluster.shortfall(pod.requests, node) and self._takes_room(pod, node):
+                cluster.bind(pod, node)
+                self._rivals.append(pod)
+        self._waiting = [pod for pod in self._waiting if pod not in served]
+        return served
+
+    def verdict(self) -> Verdict:
+        if self.complete:
+            return passed(f"{', '.join(map(str, self._beneficiaries))} would get the room")
+        loser = self._waiting[0]
+        if self._rivals:
+            return Verdict(Code.WOULD_LOSE_RACE, f"{self._rivals[0]} would take the room before {loser} could")
+        forecast = Forecast(self._cluster, loser, self._rules.scheduler(loser))
+        return Verdict(Code.NO_BENEFICIARY, f"{loser} would still not fit ({forecast.summary()})")
+
+    def _binds_with_gang(self, pod: Pod) -> bool:
+        return self.is_held_back(pod) or pod.unschedulable_since is None
+
+    def _bind(self, pod: Pod) -> bool:
+        best = self._cluster.nodes.names_of(Forecast(self._cluster, pod, self._rules.scheduler(pod)).best(), 1)
+        if best:
+            self._cluster.bind(pod, best[0])
+        return bool(best)
+
+    def _takes_room(self, pod: Pod, node: str) -> bool:
+        if self.is_held_back(pod):
+            return False
+        nodes = self._cluster.nodes
+        fits = Forecast(self._cluster, pod, self._rules.scheduler(pod)).feasible
+        # One that seems to fit elsewhere, and waits all the same, is not waiting for room.
+        return bool(fits[nodes.row[node]]) and not (fits & ~nodes.named(self._freed)).any()
