@@ -1,0 +1,114 @@
+"""RemovePodsViolatingTopologySpreadConstraint: bring skew back within maxSkew, counting as the scheduler counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+
+import numpy as np
+
+from descheduler.cluster.constraints import Spread
+from descheduler.cluster.objects import Pod
+from descheduler.decisions.proposals import Kind, Move, Proposal
+from descheduler.placement.nodes import Mask
+from descheduler.placement.plugins.spread import Skew, constraints_of
+from strategies.arguments import FLAG, SCOPE, list_of, mapping, one_of
+from strategies.scoped import ScopedStrategy
+
+HARD, SOFT = "DoNotSchedule", "ScheduleAnyway"
+
+
+class RemovePodsViolatingTopologySpreadConstraint(ScopedStrategy):
+    point = "balance"
+    schema = mapping(constraints=list_of(one_of(HARD, SOFT)), topologyBalanceNodeFit=FLAG, **SCOPE)
+
+    def run(self) -> None:
+        # Pods that agree in all of these see the same counts, so one of them can answer for the rest.
+        groups: defaultdict[Hashable, list[Pod]] = defaultdict(list)
+        for pod in self.context.pods_on(self.context.working, self._might_have_constraints):
+            if self.is_candidate(pod) and (governing := self._governing(pod)):
+                spec = pod.spec
+                groups[pod.namespace, governing, spec.spread, spec.node_rules, spec.tolerations].append(pod)
+        for pods in groups.values():
+            self._balance(pods)
+
+    def harm(self, move: Move) -> Mask | None:
+        if move.pod not in self.scope or not (skews := self._skews(move.pod)):
+            return None
+        return np.asarray(np.any([skew.change_on_moving_from(move.source) > 0 for skew in skews], axis=0))
+
+    def why_idle(self, pod: Pod) -> str:
+        skews = self._skews(pod)
+        if not skews:
+            return "no spread constraint of the listed kinds governs the pod"
+        state = "; ".join(map(_state, skews))
+        return (
+            f"moving it would not lessen the skew: {state}" if any(map(_is_broken, skews)) else f"in balance: {state}"
+        )
+
+    def _balance(self, pods: list[Pod]) -> None:
+        """Take from the fullest domain first, and there from the node that runs most of the group."""
+        row, sample, left = self.cluster.nodes.row, pods[0], list(pods)
+        ranks: dict[Pod, tuple[int, ...]] = {}
+        while broken := [skew for skew in self._skews(sample) if _is_broken(skew)]:
+            skew = min(broken, key=lambda each: not each.constraint.hard)
+            ranks = ranks or {pod: self.context.rank(pod) for pod in pods}
+            on_node = Counter(pod.node for pod in pods if pod in self.cluster)
+            held = {pod: int(skew.counts[skew.topology.domain[row[pod.node]]]) for pod in left}
+            left.sort(key=lambda pod: (held[pod], *(-part for part in ranks[pod]), on_node[pod.node]))
+            while left and not self._propose(left.pop(), broken):
+                pass
+            if not left:
+                return
+
+    def _propose(self, pod: Pod, broken: list[Skew]) -> bool:
+        source = self.cluster.nodes.row[pod.node]
+        mended = [skew for skew in broken if (skew.change_on_moving_from(source) < 0).any()]
+        if not mended:
+            return False
+        optional = not any(skew.constraint.hard for skew in mended)
+        fit_is_needed = optional or self.args.get("topologyBalanceNodeFit", True)
+        proposal = Proposal(
+            Kind.MOVE,
+            (pod,),
+            "; ".join(map(_state, mended)),
+            accepts=lambda move: self._improving(move, optional),
+            needs_room_on=(lambda move: self._improving(move, optional)) if fit_is_needed else None,
+            still_wanted=lambda pod: any(map(_is_broken, self._skews(pod))),
+            optional=optional,
+            allow_pending=not fit_is_needed,
+        )
+        return bool(self.context.propose(proposal))
+
+    def _improving(self, move: Move, optional: bool) -> Mask:
+        """Where one constraint gains and none loses. Mending a hard one may cost a soft one."""
+        skews = [skew for skew in self._skews(move.pod) if optional or skew.constraint.hard]
+        changes = np.array([skew.change_on_moving_from(move.source) for skew in skews]).reshape(
+            -1, len(self.cluster.nodes)
+        )
+        return np.asarray((changes < 0).any(axis=0) & (changes <= 0).all(axis=0))
+
+    def _might_have_constraints(self, pod: Pod) -> bool:
+        return bool(pod.spec.spread or self.context.has_default_spread)
+
+    def _governing(self, pod: Pod) -> tuple[Spread, ...]:
+        """Its constraints of the listed kinds that count the pod itself."""
+        kinds = self.args.get("constraints") or [HARD]
+        return tuple(
+            each
+            for each in constraints_of(self.cluster, pod, self.context.scheduler(pod))
+            if (HARD if each.hard else SOFT) in kinds and each.selector.matches(pod.labels)
+        )
+
+    def _skews(self, pod: Pod) -> list[Skew]:
+        governing = self._governing(pod)
+        peers = constraints_of(self.cluster, pod, self.context.scheduler(pod)) if governing else ()
+        return [Skew(self.cluster, pod, each, peers) for each in governing]
+
+
+def _is_broken(skew: Skew) -> bool:
+    return skew.excess(skew.counts) > 0
+
+
+def _state(skew: Skew) -> str:
+    most, least, constraint = int(skew.counts.max()), skew.floor(skew.counts), skew.constraint
+    key = constraint.topology_key.rpartition("/")[2]
+    return f"pods per {key} range from {least} to {most}, and maxSkew is {constraint.max_skew}"
