@@ -14,6 +14,7 @@ Criterion = tuple[bool, str]
 
 class Renewal(ScopedStrategy):
     point = "deschedule"
+    needs_ready_nodes = False
 
     @abstractmethod
     def criteria(self, pod: Pod) -> Iterator[Criterion]:

@@ -102,6 +102,8 @@ class Strategy(ABC):
     """`deschedule` or `balance`."""
     schema: ClassVar[Mapping[str, Any]]
     """The JSON Schema of its args."""
+    needs_ready_nodes: ClassVar[bool] = True
+    """Whether it leaves the pods of NotReady nodes alone."""
 
     def __init__(self, args: Args, context: Context) -> None:
         self.args, self.context, self.cluster = args, context, context.cluster
@@ -129,8 +131,12 @@ class Strategy(ABC):
         return None
 
     def describe(self, pod: Pod) -> str:
-        """For `explain`: what it makes of a pod that it did not propose."""
+        """For `explain`: what it makes of a bound pod that it did not propose."""
         return "it has no reason to evict this pod"
+
+    def describe_waiting(self, pod: Pod) -> str:
+        """For `explain`: what it makes of a pod that has no node."""
+        return "it looks only at pods that are on a node"
 
     def findings(self) -> Findings:
         """Called once the plan is complete, with `cluster` as the plan would leave it."""
