@@ -1,6 +1,7 @@
 """A document for a terminal or a log."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from descheduler.report.document import (
     Block,
@@ -23,6 +24,7 @@ _BAR = 10
 _GAP = Span("  ")
 
 Columns = Sequence[tuple[int, Column]]
+Parts = Sequence[tuple[Column, Cell]]
 
 
 def render_text(document: Document, terminal: Terminal, *, show_all: bool = False, rest: str = "--all") -> str:
@@ -97,34 +99,48 @@ class _Layout:
             yield from self.wrap([self.span("To change:", "cyan"), *self.words(table.remedy)], 2, hang=4)
 
     def entries(self, columns: Columns, rows: Sequence[Row]) -> Iterator[Line]:
-        """Each row as a line of facts, with its prose beneath. A row without a name runs straight on."""
+        """Each row as a line of facts, with its prose beneath. Neighbours with the same prose share it."""
+
+        def part(row: Row, *roles: Role) -> Parts:
+            cells = ((column, row.cells[index]) for index, column in columns if column.role in roles)
+            return [(column, cell) for column, cell in cells if cell.text]
+
         named = any(column.role is Role.NAME for _, column in columns)
-        group = ""
-        for row in rows:
-            lines: list[list[Span]] = [[]]
-            runs_on = not named
-            for index, column in columns:
-                cell = row.cells[index]
-                if not cell.text:
-                    continue
-                text, style = column.lead + cell.text, _STYLES[cell.tone]
-                if column.role is Role.GROUP:
-                    if text != group:
-                        group = text
-                        yield [self.span(group, "bold")]
-                elif column.role is Role.NAME:
-                    lines[-1].append(self.span(text, "bold"))
-                elif column.role in (Role.LABEL, Role.PROSE):
-                    lines += [] if runs_on else [[]]
-                    runs_on = column.role is Role.LABEL
-                    lines[-1] += self.words(f"{text}:" if runs_on else text, style or ("dim" if runs_on else ""))
-                else:
-                    lines[-1] += self.phrase(f" {text}" if lines[-1] and not column.lead else text, style)
-            for position, spans in enumerate(lines):
-                yield from self.wrap(spans, 4 if position else 2, hang=4)
+        for group, members in groupby(rows, key=lambda row: part(row, Role.GROUP)):
+            yield from ([self.span(cell.text, "bold")] for _, cell in group)
+            for prose, alike in groupby(members, key=lambda row: part(row, Role.LABEL, Role.PROSE)):
+                heads = [self.facts(part(row, Role.NAME, Role.FACT, Role.NUMBER)) for row in alike]
+                paragraphs = self.paragraphs(prose)
+                if paragraphs and not named:
+                    heads[-1] += paragraphs.pop(0)
+                for head in heads:
+                    yield from self.wrap(head, 2, hang=4)
+                for paragraph in paragraphs:
+                    yield from self.wrap(paragraph, 4)
+
+    def facts(self, parts: Parts) -> list[Span]:
+        spans: list[Span] = []
+        for column, cell in parts:
+            if column.role is Role.NAME:
+                spans.append(self.span(cell.text, "bold"))
+            else:
+                # With no word to lead it, a second space sets it apart.
+                spans += self.phrase((column.lead or " ") + cell.text, _STYLES[cell.tone])
+        return spans
+
+    def paragraphs(self, parts: Parts) -> list[list[Span]]:
+        paragraphs: list[list[Span]] = []
+        label: list[Span] = []
+        for column, cell in parts:
+            if column.role is Role.LABEL:
+                label = self.words(f"{cell.text}:", "dim")
+            else:
+                paragraphs.append(label + self.words(column.lead + cell.text, _STYLES[cell.tone]))
+                label = []
+        return [*paragraphs, label] if label else paragraphs
 
     def grid(self, columns: Columns, rows: Sequence[Row]) -> Iterator[Line]:
-        """The richest layout that fits: with a bar, without, with names on their own lines, or as running text."""
+        """The richest layout that fits, from columns with a bar down to running text."""
         header = [self.span(column.title, "dim") for _, column in columns]
         body = [[self.cell(row.cells[index]) for index, _ in columns] for row in rows]
         right = [column.role is Role.NUMBER for _, column in columns]
@@ -137,9 +153,12 @@ class _Layout:
             lines = [[*line[:place], bar, *line[place:]] for line, bar in zip([header, *body], bars, strict=True)]
             yield from _align(lines, [*right[:place], False, *right[place:]])
             return
-        if room >= 0:
-            yield from plain
-            return
+        halves = [title.text.rpartition(" ") for title in header]
+        stacked = [[Span(half[part], "dim") for half in halves] for part in (0, 2)]
+        for lines in (plain, _align([*stacked, *body], right)):
+            if max(map(width_of, lines)) <= self.terminal.width:
+                yield from lines
+                return
         unnamed = [[_GAP, *line] for line in _align([line[1:] for line in (header, *body)], right[1:])]
         fits = max(map(width_of, unnamed)) <= self.terminal.width
         yield from unnamed[:1] if fits else []

@@ -66,10 +66,16 @@ def test_a_big_cluster_stays_short_and_says_how_to_see_the_rest():
     report = results.big_report(nodes=300, skips=1000, evictions=200)
     assert len(text(report).splitlines()) <= 120
     assert "… 194 more: see --all" in text(report)
-    assert "By wave: 29, 29, 29, 29, 28, 28, 28" in text(report)
+    assert "Pods by wave: 29, 29, 29, 29, 28, 28, 28" in text(report)
     words = set(text(report, show_all=True).split())
     assert {f"{pod.namespace}/{pod.name}" for pod in report.evictions + report.skipped} <= words
     assert {node.name for node in report.nodes} <= words
+
+
+def test_the_top_rows_show_each_strategy_and_any_downtime():
+    evictions = [results.eviction(f"web-{n}") for n in range(30)]
+    evictions += [results.eviction("twin", strategy="RemoveDuplicates"), results.eviction("only", downtime=True)]
+    assert {"shop/twin", "shop/only"} <= set(text(results.report(evictions=evictions)).split())
 
 
 @pytest.mark.parametrize(

@@ -16,20 +16,18 @@ _WAITING = ""
 
 def _objects() -> Iterator[Object]:
     yield _node("node-1", "zone-a")
-    yield _node("node-2", "zone-b", labels={"disk": "ssd"})
+    yield _node("node-2", "zone-b", image="ranker:1.0")
     yield _node("node-3", "zone-b")
     yield _node("old-1", "zone-a", cpu=4, taint="retiring")
-    yield _node("gpu-1", "zone-a", cpu=16, gpus=4, labels={"gpu": "large"}, taint=_GPU)
-    yield _node("gpu-2", "zone-b", cpu=16, gpus=4, labels={"gpu": "small"}, taint=_GPU)
+    yield _node("gpu-1", "zone-c", cpu=16, gpus=4, labels={"gpu": "large"}, taint=_GPU)
+    yield _node("gpu-2", "zone-c", cpu=16, gpus=4, labels={"gpu": "small"}, taint=_GPU)
 
     # A useful move: node-1 is hot, and node-3 is new and empty.
     yield from _workload("shop/web", ["node-1", "node-2"], cpu=2)
     yield from _workload("shop/search", ["node-1"], cpu=4, guaranteed=True)
 
-    # A pod that would bounce: the replicas share a node, but it is the only one with the disk they prefer.
-    wish = {"weight": 100, "preference": {"matchExpressions": [{"key": "disk", "operator": "In", "values": ["ssd"]}]}}
-    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [wish]}}
-    yield from _workload("shop/cache", ["node-2", "node-2"], cpu=1, spec={"affinity": affinity})
+    # A pod that would bounce: the replicas share a node, but the scheduler favours it for holding their huge image.
+    yield from _workload("shop/ranker", ["node-2", "node-2"], cpu=1)
 
     # A blocking budget: old-1 is tainted, but the database can spare no member.
     yield from _workload("data/db", ["node-1", "old-1"], cpu=1, guaranteed=True, kind="StatefulSet")
@@ -42,9 +40,8 @@ def _objects() -> Iterator[Object]:
     )
 
     # A stuck gang: it needs six large GPUs of the four there are, and holds them all while another pod waits.
-    gang = {"scheduling.x-k8s.io/pod-group": "train"}
     yield _object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "ml/train", spec={"minMember": 3})
-    yield from _gpu_workload("ml/train", ["gpu-1", "gpu-1", _WAITING], "large", gpus=2, labels=gang)
+    yield from _gpu_workload("ml/train", ["gpu-1", "gpu-1", _WAITING], "large", gpus=2, gang="train")
     yield from _gpu_workload("ml/eval", [_WAITING], "large", gpus=4)
 
     # A starved pool: batch holds every small GPU, and research none of its minimum share.
@@ -65,7 +62,14 @@ def _object(api_version: str, kind: str, path: str, metadata: Object | None = No
 
 
 def _node(
-    name: str, zone: str, *, cpu: int = 8, gpus: int = 0, labels: Mapping[str, str] = {}, taint: str = ""
+    name: str,
+    zone: str,
+    *,
+    cpu: int = 8,
+    gpus: int = 0,
+    labels: Mapping[str, str] = {},
+    taint: str = "",
+    image: str = "",
 ) -> Object:
     allocatable = {"cpu": str(cpu), "memory": f"{cpu * 4}Gi", "pods": "110"} | ({_GPU: str(gpus)} if gpus else {})
     return _object(
@@ -74,12 +78,19 @@ def _node(
         name,
         {"labels": {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone, **labels}},
         spec={"taints": [{"key": taint, "effect": "NoSchedule"}] if taint else []},
-        status={"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]},
+        status={
+            "allocatable": allocatable,
+            "images": [{"names": [image], "sizeBytes": 9 * 10**9}] if image else [],
+            "conditions": [{"type": "Ready", "status": "True"}],
+        },
     )
 
 
-def _gpu_workload(path: str, nodes: list[str], size: str, gpus: int, labels: Mapping[str, str] = {}) -> list[Object]:
-    spec = {"nodeSelector": {"gpu": size}, "tolerations": [{"key": _GPU, "operator": "Exists"}]}
+def _gpu_workload(path: str, nodes: list[str], size: str, gpus: int, gang: str = "") -> list[Object]:
+    spec: Object = {"nodeSelector": {"gpu": size}, "tolerations": [{"key": _GPU, "operator": "Exists"}]}
+    labels = {}
+    if gang:
+        spec["schedulerName"], labels["scheduling.x-k8s.io/pod-group"] = "coscheduler", gang
     return _workload(path, nodes, cpu=2 * gpus, gpus=gpus, kind="StatefulSet", labels=labels, spec=spec)
 
 
@@ -101,7 +112,7 @@ def _workload(
     resources = {"requests": requests, "limits": requests if guaranteed else devices}
     template: Object = {
         "metadata": {"labels": {"app": name, **labels}},
-        "spec": {"containers": [{"name": name, "image": name, "resources": resources}], **spec},
+        "spec": {"containers": [{"name": name, "image": f"{name}:1.0", "resources": resources}], **spec},
     }
     owner_spec = {"replicas": len(nodes), "selector": {"matchLabels": {"app": name}}, "template": template}
     owner = _object("apps/v1", kind, path, spec=owner_spec)

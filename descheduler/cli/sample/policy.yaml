@@ -2,6 +2,8 @@
 #   descheduler plan --policy-config-file policy.yaml --snapshot cluster.json
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
+safeguards:
+  schedulers: {coscheduler: GangAware}
 profiles:
   - name: demo
     pluginConfig:
@@ -9,6 +11,8 @@ profiles:
         args:
           thresholds: {cpu: 20, memory: 20}
           targetThresholds: {cpu: 70, memory: 70}
+      - name: RemoveDuplicates
+      - name: RemovePodsViolatingNodeTaints
       - name: RemoveIncompleteGangs
         args:
           timeout: 10m

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from descheduler.decisions.codes import Code
 from descheduler.decisions.results import Eviction, Skip
@@ -19,6 +20,7 @@ _EVICTION_COLUMNS = (
     Column("Reason", Role.PROSE),
     Column("Caveats", Role.PROSE, lead="Caveat: "),
 )
+_TALLY_COLUMNS = (Column("Pods", Role.NUMBER), Column("Strategy"))
 _SKIP_COLUMNS = (
     Column("Pod", Role.NAME),
     Column("Node", lead="on "),
@@ -38,10 +40,18 @@ def eviction_blocks(evictions: Sequence[Eviction]) -> list[Block]:
     strategies = Counter(eviction.strategy for eviction in evictions).most_common()
     waves = [f"{size:,}" for _, size in sorted(Counter(eviction.wave for eviction in evictions).items())]
     return [
-        Paragraph("By strategy: " + ", ".join(f"{size:,} {strategy}" for strategy, size in strategies)),
-        *([Paragraph(f"By wave: {some_of(waves, len(waves), shown=10)}")] if len(waves) > 1 else []),
-        eviction_table(evictions, by_wave=True),
+        Table(_TALLY_COLUMNS, [Row(f"{size:,}", strategy) for strategy, size in strategies], top=None),
+        *([Paragraph(f"Pods by wave: {some_of(waves, len(waves), shown=10)}")] if len(waves) > 1 else []),
+        eviction_table(_taking_turns(evictions), by_wave=True),
     ]
+
+
+def _taking_turns(evictions: Sequence[Eviction]) -> list[Eviction]:
+    """So that the top rows hold an example of each strategy, and not six of the first."""
+    lists: dict[tuple[int, str], list[Eviction]] = defaultdict(list)
+    for eviction in evictions:
+        lists[eviction.wave, eviction.strategy].append(eviction)
+    return [eviction for turn in zip_longest(*lists.values()) for eviction in turn if eviction]
 
 
 def eviction_table(evictions: Sequence[Eviction], heading: str = "", by_wave: bool = False) -> Table:
@@ -111,7 +121,7 @@ def by_cause(skips: Sequence[Skip]) -> list[tuple[Code, list[Skip]]]:
 
 def held_back_tables(skips: Sequence[Skip]) -> list[Block]:
     causes = by_cause(skips)
-    examples = 3 if len(causes) <= 3 or len(skips) <= 8 else 1
+    examples = 3 if len(causes) <= 2 or len(skips) <= 8 else 2 if len(causes) <= 4 else 1
     return [
         Table(
             _SKIP_COLUMNS,

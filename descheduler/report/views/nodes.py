@@ -190,7 +190,7 @@ def _state(node: NodeUsage, thresholds: Sequence[Thresholds]) -> Cell:
 def _distribution(nodes: Sequence[NodeUsage], marks: dict[str, tuple[float | None, float | None]]) -> Distribution:
     members: dict[str, list[NodeUsage]] = defaultdict(list)
     for node in nodes:
-        members[node.zone or "no zone"].append(node)
+        members[f"Zone {node.zone}" if node.zone else "No zone"].append(node)
     by_size = sorted(members, key=lambda zone: (-len(members[zone]), zone))
     small = by_size[_MOST_ZONES - 1 :] if len(by_size) > _MOST_ZONES else []
     zones = {zone: members[zone] for zone in sorted(members) if zone not in small}
