@@ -65,4 +65,6 @@ def explain(
             else explain_pod(setup, loaded.snapshot, loaded.now, namespace, name)
         )
     explanation.unchecked = [*loaded.warnings, *explanation.unchecked]
+    if policy_config_file is None:
+        explanation.verdict += " No policy was given: add --policy-config-file to see what its strategies would do."
     emit(explanation, output, show_all)

@@ -75,10 +75,12 @@ def progress_display() -> Iterator[Callable[[str], None]]:
         return
 
     from rich.console import Console
-    from rich.status import Status
+    from rich.live import Live
+    from rich.spinner import Spinner
     from rich.text import Text
 
     console = Console(stderr=True)
-    spinner = "dots" if console.encoding.startswith("utf") else "line"
-    with Status("", console=console, spinner=spinner) as status:
-        yield lambda message: status.update(Text(clean(message)))
+    spinner = Spinner("dots" if console.encoding.startswith("utf") else "line")
+    # By default rich would send whatever is printed meanwhile to stderr, though stdout may be a file.
+    with Live(spinner, console=console, transient=True, redirect_stdout=False, refresh_per_second=8):
+        yield lambda message: spinner.update(text=Text(clean(message)))

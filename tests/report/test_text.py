@@ -140,6 +140,10 @@ def test_a_node_is_judged_as_the_strategies_judge_it(node, band, state):
     assert line.endswith(f"  {state}")
 
 
+def test_rounding_never_hides_which_side_of_a_threshold_a_node_is_on():
+    assert "70.4% → 69.6%" in text(results.report(nodes=[results.usage("n", 70.4, 69.6)], thresholds=[results.BAND]))
+
+
 def test_other_peoples_text_cannot_steer_the_terminal():
     for result in results.every_kind():
         drawn = text(results.with_text(result, "\x1b[2J\r\n[red]:smile:\u202e"), Terminal(width=500))

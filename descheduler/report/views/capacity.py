@@ -12,12 +12,12 @@ def capacity_view(capacity: Capacity) -> Document:
     if after:
         evictions = count(capacity.planned_evictions, "eviction")
         tone = Tone.GOOD if after.count > now.count else Tone.PLAIN
-        figures = [Figure(f"{now.count:,} → {after.count:,}", f"after the plan's {evictions}", tone)]
+        figures = [Figure(f"{now.count:,} → {after.count:,}", f"pods fit after the plan's {evictions}", tone)]
         if after.stopped_by != now.stopped_by:
             limits = [Paragraph(f"Now: {now.stopped_by}"), Paragraph(f"After the plan: {after.stopped_by}")]
     return Document(
         title=f"Capacity for {capacity.subject}",
-        headline=f"Room for {more} of {capacity.subject}",
+        headline=f"{capacity.subject}: room for {more}",
         context=[f"each requests {capacity.requests}"],
         figures=figures,
         sections=[

@@ -14,6 +14,7 @@ _CHECK_COLUMNS = (
     Column("Finding", Role.PROSE),
     Column("To change", Role.PROSE, lead="To change: "),
 )
+_IDLE_COLUMNS = (Column("Strategy", Role.LABEL), Column("Finding", Role.PROSE))
 _REJECTION_COLUMNS = (Column("Nodes"), Column("Cause", Role.PROSE))
 _RESIDENT_COLUMNS = (
     Column("Pod", Role.NAME),
@@ -35,7 +36,7 @@ def pod_view(pod: PodExplanation) -> Document:
         ],
         sections=[
             *section("Eviction", [eviction_table([pod.eviction])] if pod.eviction else []),
-            *section("What each strategy makes of it", [_opinion(opinion) for opinion in pod.opinions]),
+            *section("What each strategy makes of it", _opinions(pod.opinions)),
             *section("Where its replacement fits" if pod.node else "Where it fits", _fit(pod)),
             *section("Best-scoring nodes", _scores(pod.scores)),
             *unchecked_section(pod.unchecked),
@@ -43,19 +44,31 @@ def pod_view(pod: PodExplanation) -> Document:
     )
 
 
-def _opinion(opinion: Opinion) -> Table:
+def _opinions(opinions: Sequence[Opinion]) -> list[Block]:
+    """Those that want it evicted come first. Those with no check to show get a line each."""
+    several_profiles = len({opinion.profile for opinion in opinions}) > 1
+    tables, idle = [], []
+    for opinion in sorted(opinions, key=lambda opinion: not opinion.proposed):
+        name = f"{opinion.strategy} (profile {opinion.profile})" if several_profiles else opinion.strategy
+        if opinion.proposed or opinion.checks:
+            tables.append(_checks(name, opinion))
+        else:
+            idle.append(Row(name, opinion.reason))
+    return [*tables, *([Table(_IDLE_COLUMNS, idle, top=None, heading="No reason to evict it")] if idle else [])]
+
+
+def _checks(name: str, opinion: Opinion) -> Table:
     rows = [
         Row(
-            Cell("✓ pass", Tone.GOOD) if check.passed else Cell("✗ fail", Tone.BAD),
+            Cell("✓", Tone.GOOD) if check.passed else Cell("✗ blocked by", Tone.BAD),
             check.name,
             check.reason if check.passed else f"{check.reason} [{check.code.value}]",
             "" if check.passed else check.remedy or check.code.remedy,
         )
         for check in opinion.checks
     ]
-    heading = f"{opinion.strategy}: {'wants it evicted' if opinion.proposed else 'leaves it alone'}"
-    tag = f"profile {opinion.profile}" if opinion.profile else ""
-    return Table(_CHECK_COLUMNS, rows, top=None, heading=heading, tag=tag, intro=opinion.reason)
+    heading = f"{name} {'wants it evicted' if opinion.proposed else 'leaves it alone'}"
+    return Table(_CHECK_COLUMNS, rows, top=None, heading=heading, intro=opinion.reason)
 
 
 def _fit(pod: PodExplanation) -> list[Block]:

@@ -23,7 +23,7 @@ from descheduler.report.views.phrases import change, count, percent
 _FEW_NODES = 12
 _MOST_ZONES = 6
 _OVER, _UNDER, _WITHIN = "over", "under", "ok"
-_TONES = {_OVER: Tone.BAD, _UNDER: Tone.PLAIN, _WITHIN: Tone.GOOD}
+_TONES = {_OVER: Tone.BAD, _UNDER: Tone.PLAIN, _WITHIN: Tone.QUIET}
 _USAGE_COLUMNS = (
     Column("Resource"),
     Column("Usage", Role.NUMBER),
@@ -101,8 +101,8 @@ def _usage_table(node: NodeUsage, band: Thresholds) -> Table:
             Row(
                 name,
                 _gauge_cell(gauge),
-                *("" if limit is None else _limit(limit) for limit in (gauge.low, gauge.high)),
-                Cell(change(now, then) if judged else "", _TONES[then]),
+                *("" if limit is None else _precise(limit) for limit in (gauge.low, gauge.high)),
+                _verdict(now, then) if judged else "",
             )
         )
     basis = "real usage" if band.measured else "requests"
@@ -121,7 +121,7 @@ def _legend(bands: Sequence[Thresholds]) -> tuple[str, str]:
     return low, "target threshold" if any(band.high for band in bands) else ""
 
 
-def _limit(value: float) -> str:
+def _precise(value: float) -> str:
     return f"{round(value, 1):g}%"
 
 
@@ -140,7 +140,7 @@ def _matters(resource: str, nodes: Sequence[NodeUsage], bands: Sequence[Threshol
 
 def _describe(band: Thresholds) -> str:
     def limits(values: Percentages, joint: str) -> str:
-        runs = groupby(_resources_of([values]), key=lambda name: _limit(values[name]))
+        runs = groupby(_resources_of([values]), key=lambda name: _precise(values[name]))
         return joint.join(f"{limit} {joint.join(names)}" for limit, names in runs)
 
     parts = [f"under ≤ {limits(band.low, ' and ')}"] if band.low else []
@@ -170,7 +170,16 @@ def _usage_cell(node: NodeUsage, resource: str, marks: tuple[float | None, float
 
 
 def _gauge_cell(gauge: Gauge) -> Cell:
-    return Cell(change(percent(gauge.before), percent(gauge.after)), gauge=gauge)
+    def shown(value: float) -> str:
+        # 70.4% must not read as "70%, over a target of 70%".
+        near = any(limit is not None and abs(value - limit) < 1 for limit in (gauge.low, gauge.high))
+        return _precise(value) if near else percent(value)
+
+    return Cell(change(shown(gauge.before), shown(gauge.after)), gauge=gauge)
+
+
+def _verdict(before: str, after: str) -> Cell:
+    return Cell(change(before, after), Tone.GOOD if before != after == _WITHIN else _TONES[after])
 
 
 def _state(node: NodeUsage, thresholds: Sequence[Thresholds]) -> Cell:
@@ -179,8 +188,7 @@ def _state(node: NodeUsage, thresholds: Sequence[Thresholds]) -> Cell:
     if node.cordoned:
         return Cell("cordoned", Tone.WARN)
     if bands := [band for band in thresholds if not band.measured]:
-        after = _standing(node.after, bands)
-        return Cell(change(_standing(node.before, bands), after), _TONES[after])
+        return _verdict(_standing(node.before, bands), _standing(node.after, bands))
     if thresholds and node.measured:
         now = _standing(node.measured, thresholds)
         return Cell(f"{now} now", _TONES[now])
