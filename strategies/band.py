@@ -5,17 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from descheduler.cluster.objects import Pod
+from descheduler.cluster.quantities import CPU, MEMORY, PODS
 from descheduler.decisions.proposals import Kind, Move, Proposal
 from descheduler.decisions.results import Thresholds
 from descheduler.decisions.strategy import Args, Context, Findings, Problem, Strategy
 from descheduler.placement.nodes import Mask
 from strategies.arguments import FLAG, TEXTS, Schema, Scope, mapping
-from strategies.load import Load
+from strategies.load import METRIC, Load
 
+_RESOURCES = (CPU, MEMORY, PODS, "ephemeral-storage", METRIC)
+_PERCENT = {"type": "number", "minimum": 0, "maximum": 100}
 PERCENTAGES: Schema = {
     "type": "object",
     "minProperties": 1,
-    "additionalProperties": {"type": "number", "minimum": 0, "maximum": 100},
+    "properties": dict.fromkeys(_RESOURCES, _PERCENT),
+    "additionalProperties": _PERCENT,
 }
 UTILIZATION = {
     "thresholds": PERCENTAGES,
@@ -28,6 +32,10 @@ BAND = {**UTILIZATION, "targetThresholds": PERCENTAGES, "useDeviationThresholds"
 def utilization_problems(args: Args) -> Iterator[Problem]:
     if args.get("evictableNamespaces", {}).get("include"):
         yield ("evictableNamespaces", "include"), "only exclude is supported here"
+    for name in args["thresholds"]:
+        # Every node is at 0% of a misspelt resource, and so would count as under-used.
+        if name not in _RESOURCES and "/" not in name and not name.startswith(("hugepages-", "attachable-volumes-")):
+            yield ("thresholds", name), "no node has such a resource; use cpu, memory, pods or one like nvidia.com/gpu"
 
 
 def at_or_below(load: Load, thresholds: Args) -> Mask:

@@ -23,6 +23,11 @@ class Kind:
         """Unique, as several schedulers each have a PodGroup."""
         return f"{self.kind}.{self.group}" if self.wire is wire.Group else self.kind
 
+    @property
+    def title(self) -> str:
+        """The plural, for sentences."""
+        return self.kind + self.plural[len(self.kind) :]
+
 
 def _gang_kind(group: str, kind: str = "PodGroup") -> Kind:
     return Kind(kind, group, f"{kind.lower()}s", wire.Group, "gangs that it declares are protected", version="")

@@ -45,7 +45,7 @@ class Snapshot:
         if not isinstance(raw, Unreadable):
             try:
                 self._store(kind, raw)
-            except (ValueError, msgspec.ValidationError) as error:
+            except (ValueError, OverflowError, msgspec.ValidationError) as error:
                 raw = unreadable(kind, msgspec.to_builtins(raw), str(error))
             else:
                 if self.unreadable:

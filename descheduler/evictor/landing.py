@@ -115,9 +115,7 @@ class LandingJudge:
                 return Landing(passed(caveat), caveats=[caveat])
             return Landing(Verdict(Code.NO_FIT, forecast.summary()))
         if not (forecast.feasible & self._accepted).any():
-            if (helpful := forecast.feasible & self._helpful).any():
-                return Landing(self._harm(helpful, "wherever it would help"))
-            return Landing(self._no_better_node(forecast, self._helpful))
+            return Landing(self._nowhere_acceptable(forecast))
         doubt = self._doubt()
         if doubt and placement is Placement.PREDICT:
             return Landing(Verdict(Code.UNPREDICTABLE, doubt))
@@ -127,7 +125,7 @@ class LandingJudge:
             return Landing(passed(f"it fits on {nodes[0]}"), nodes, self._accepted, None, caveats)
         chance = forecast.chance(self._accepted)
         if chance < LEAST_CHANCE:
-            return Landing(self._bad_landing(forecast, chance))
+            return Landing(self._bad_landing(forecast, self._accepted, chance))
         verdict = passed(f"it would land on {nodes[0]}, with a {chance:.0%} chance of an acceptable node")
         return Landing(verdict, nodes, self._accepted, chance, caveats)
 
@@ -151,6 +149,15 @@ class LandingJudge:
             return "a scheduler extender has a say in where it lands"
         return ""
 
+    def _nowhere_acceptable(self, forecast: Forecast) -> Verdict:
+        helpful = forecast.feasible & self._helpful
+        if not helpful.any():
+            return self._no_better_node(forecast, self._helpful)
+        predicts = self._rules.placement is Placement.PREDICT and not self._scheduler.unknown
+        if predicts and not (forecast.best() & helpful).any():
+            return self._bad_landing(forecast, helpful, 0.0)
+        return self._harm(helpful, "wherever it would help,")
+
     def _no_better_node(self, forecast: Forecast, wanted: Mask) -> Verdict:
         if not (forecast.feasible & self._elsewhere).any():
             return Verdict(Code.NO_FIT, forecast.summary(self._elsewhere, "other nodes"))
@@ -160,22 +167,25 @@ class LandingJudge:
 
     def _harm(self, nodes: Mask, where: str) -> Verdict:
         victims = " or ".join(dict.fromkeys(name for name, harmed in self._harms if (harmed & nodes).any()))
-        return Verdict(Code.WOULD_HARM, f"{where}, it would make things worse for {victims}")
+        return Verdict(Code.WOULD_HARM, f"{where} it would make things worse for {victims}")
 
-    def _bad_landing(self, forecast: Forecast, chance: float) -> Verdict:
+    def _bad_landing(self, forecast: Forecast, wanted: Mask, chance: float) -> Verdict:
         names, source = self._cluster.nodes.names, self._move.source
-        rivals = forecast.best(~self._accepted)
+        rivals = forecast.best(~wanted)
         rival = source if rivals[source] else int(np.argmax(rivals))
-        better = int(np.argmax(forecast.best(self._accepted)))
-        scores = f"scores {forecast.scores[rival]} against {forecast.scores[better]} for {names[better]}"
-        if forecast.scores[rival] < forecast.scores[better]:
-            scores += ", but the scheduler scores only a sample of the nodes"
-        odds = f"{scores}; {chance:.0%} chance of a better node" if chance else scores
+        better = int(np.argmax(forecast.best(wanted)))
+        theirs, ours = forecast.scores[rival], forecast.scores[better]
+        if theirs > ours:
+            why = f"score {theirs}, against {ours} for {names[better]}"
+        else:
+            why = f"it ties with {names[better]}" if theirs == ours else "the scheduler scores only a sample of nodes"
+        where = f"{names[rival]} ({why}; {chance:.0%} chance of a better node)" if chance else f"{names[rival]} ({why})"
+        would = "may" if chance else "would"
         if rival == source:
-            return Verdict(Code.WOULD_RETURN, f"its replacement would return to {names[rival]}, which {odds}")
+            return Verdict(Code.WOULD_RETURN, f"its replacement {would} return to {where}")
         if self._helpful[rival]:
-            return self._harm(self._cluster.nodes.named([names[rival]]), f"on {names[rival]}, which {odds}")
-        return Verdict(Code.WOULD_NOT_HELP, f"it would be no better on {names[rival]}, which {odds}")
+            return self._harm(self._cluster.nodes.named([names[rival]]), f"it {would} land on {where}, and there")
+        return Verdict(Code.WOULD_NOT_HELP, f"it {would} land on {where}, which is no better")
 
     def _names(self, nodes: Mask) -> list[str]:
         return self._cluster.nodes.names_of(nodes, _TIES_NAMED)

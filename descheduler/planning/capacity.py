@@ -76,7 +76,7 @@ def _unchecked(cluster: Simulation, subject: Subject, scheduler: SchedulerProfil
     if spec.storage.claims or spec.storage.ephemeral:
         kinds += ["PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode"]
     lines = [
-        f"no {KINDS[name].plural} were read, so {KINDS[name].without}" for name in kinds if name not in snapshot.known
+        f"no {KINDS[name].title} were read, so {KINDS[name].without}" for name in kinds if name not in snapshot.known
     ]
     if spec.storage.ephemeral:
         lines.append("storage capacity, and quotas on storage, are not counted")

@@ -49,7 +49,7 @@ def _missing_kinds(snapshot: Snapshot, matter: set[str]) -> list[str]:
     by_cost = defaultdict(list)
     for kind in KINDS.values():
         if kind.name in matter and kind.name not in snapshot.known:
-            by_cost[kind.without].append(kind.plural)
+            by_cost[kind.without].append(kind.title)
     return [f"no {' or '.join(plurals)} were read, so {cost}" for cost, plurals in by_cost.items()]
 
 
