@@ -1,5 +1,6 @@
 """Prints the benchmark's table, in Markdown."""
 
+import compileall
 import json
 import os
 import platform
@@ -70,6 +71,9 @@ def main(
     """
     if live is None and offline is None and not kubeconfig:
         live, offline = [500], [500, 5000]
+    # An installed copy comes with its bytecode. A checkout under PYTHONDONTWRITEBYTECODE would compile at every start.
+    for package in ("descheduler", "strategies"):
+        compileall.compile_dir(_HERE.parent / package, quiet=2)
     click.echo(
         f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, median of {repeat}\n"
     )

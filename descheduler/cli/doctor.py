@@ -87,7 +87,7 @@ def _diagnose(api: "Api", setup: "Setup", account: tuple[str, str] | None) -> "D
         for workload, record in sorted(store.load().backoff.items())
         if record.until > now
     ]
-    warnings = [*store.warnings, *measure_usage(api, [setup])[1]]
+    warnings = [*policy.warnings, *store.warnings, *measure_usage(api, [setup])[1]]
     schedulers = _schedulers(api, setup, warnings)
     return Diagnosis(
         server=api.server,

@@ -109,14 +109,17 @@ def _permissions(missing: Sequence[Missing]) -> Iterator[Block]:
     if not missing:
         yield Paragraph("All that a run uses are granted.", Tone.GOOD)
     for required, heading in ((True, "Missing, and needed"), (False, "Missing, and optional")):
-        verbs: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        by_resource: defaultdict[str, list[Missing]] = defaultdict(list)
         for each in missing:
             if each.required == required:
                 where = f" in {each.namespace}" if each.namespace else ""
-                verbs[f"{each.resource}.{each.group}".rstrip(".") + where, each.without].append(each.verb)
-        if verbs:
+                by_resource[f"{each.resource}.{each.group}".rstrip(".") + where].append(each)
+        if by_resource:
             columns = [Column("Permission", Role.NAME), Column("Cost", Role.PROSE, lead="without it: ")]
-            rows = [Row(f"{', '.join(lacking)} {resource}", cost) for (resource, cost), lacking in verbs.items()]
+            rows = [
+                Row(f"{', '.join(each.verb for each in lacking)} {resource}", lacking[0].without)
+                for resource, lacking in by_resource.items()
+            ]
             yield Table(columns, rows, top=None, heading=heading)
 
 

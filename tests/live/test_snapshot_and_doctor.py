@@ -102,7 +102,7 @@ def test_doctor_names_what_is_missing_and_its_rbac_mends_it(cluster):
     report = " ".join(cluster.descheduler("doctor", kubeconfig=kubeconfig, status=1).stdout.split())
     assert report.startswith("Not ready")
     assert "create pods/eviction without it: nothing can be evicted" in report
-    assert "list jobs.batch without it: a Job's backoffLimit is not checked" in report
+    assert "list, watch jobs.batch without it: a Job's backoffLimit is not checked" in report
     assert "default-scheduler 1 pod the default profile" in report
     assert "volcano 1 pod the scoring of scheduler volcano is not known" in report
     rbac = cluster.descheduler("doctor", "--service-account", "kube-system/narrow", "--rbac").stdout
