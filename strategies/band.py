@@ -152,9 +152,9 @@ class BandStrategy(Strategy):
             return f"there is no usage sample for node {pod.node}"
         if not (excess := self.excess(row)):
             usage = ", ".join(f"{self.load.percent(r)[row]:.0f}% {r} (target {self.high[r]:g}%)" for r in self.high)
-            return f"node {pod.node} is within its target once the plan is done, at {usage}"
+            return f"{pod.node} is within its target once the plan is done, at {usage}"
         if self.relieves(pod, excess):
-            return self._idle_because or f"node {pod.node} stays over its target, but this pod was not chosen"
+            return self._idle_because or f"{pod.node} stays over its target, but this pod was not chosen"
         return self.scope.why_not(pod) or f"the pod uses no {' or '.join(excess)}, so moving it would relieve nothing"
 
     def findings(self) -> Findings:

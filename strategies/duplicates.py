@@ -49,7 +49,7 @@ class RemoveDuplicates(ScopedStrategy):
             return "the pod has no owner, or one of excludeOwnerKinds"
         counts, share = self._spread(pod)
         here = counts[self.cluster.nodes.row[pod.node]]
-        return f"node {pod.node} is left with {here} of {counts.sum()} replicas, within the even share of {share}"
+        return f"{pod.node} is left with {here} of {counts.sum()} replicas, within the even share of {share}"
 
     def _is_counted(self, pod: Pod) -> bool:
         return bool(pod.owners) and not pod.owned_by(*self.args.get("excludeOwnerKinds", ())) and self.is_candidate(pod)

@@ -47,10 +47,10 @@ class HighNodeUtilization(Strategy):
 
     def describe(self, pod: Pod) -> str:
         if not self._under_used()[self.cluster.nodes.row[pod.node]]:
-            return f"node {pod.node} is not under-used"
+            return f"{pod.node} is not under-used"
         if not self._must_leave(pod):
             return "the pod does not keep its node from counting as empty"
-        return self._scope.why_not(pod) or "; ".join(self.findings().notes) or f"node {pod.node} cannot be emptied"
+        return self._scope.why_not(pod) or "; ".join(self.findings().notes) or f"{pod.node} cannot be emptied"
 
     def findings(self) -> Findings:
         notes, thresholds = [], {name: float(value) for name, value in self.args["thresholds"].items()}

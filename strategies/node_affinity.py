@@ -39,7 +39,7 @@ class RemovePodsViolatingNodeAffinity(ScopedStrategy):
         rules = pod.spec.node_rules
         if rules.required is None and not rules.preferred:
             return "the pod declares no node affinity"
-        return f"node {pod.node} meets the pod's node affinity as well as any, for the types that the policy lists"
+        return f"{pod.node} meets the pod's node affinity as well as any, for the types that the policy lists"
 
     def _breaks_requirement(self, pod: Pod) -> bool:
         rules, nodes = pod.spec.node_rules, self.cluster.nodes

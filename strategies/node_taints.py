@@ -45,7 +45,7 @@ class RemovePodsViolatingNodeTaints(ScopedStrategy):
         return self._objecting(move.replacement)
 
     def why_idle(self, pod: Pod) -> str:
-        return f"node {pod.node} has no taint that counts here and that the pod does not tolerate"
+        return f"{pod.node} has no taint that counts here and that the pod does not tolerate"
 
     def _is_considered(self, taint: Taint) -> bool:
         soft = taint.effect == "PreferNoSchedule" and self.args.get("includePreferNoSchedule")

@@ -15,6 +15,11 @@ def harms(cluster: Simulation, move: Move, rules: Rules) -> Iterator[tuple[str, 
     for name, harm in rules.others:
         if (nodes := harm(move)) is not None:
             yield name, nodes
+    if rules.avoids_detours and (left := cluster.left_by.get(cluster.workload_of(move.pod))):
+        joined = any(
+            each.uid in cluster.newcomers and each.node == move.pod.node for each in cluster.siblings(move.pod)
+        )
+        yield "an earlier move of its workload", cluster.nodes.all if joined else cluster.nodes.named(left)
     spec = move.replacement.spec
     if spec.node_rules.preferred:
         liking = cluster.nodes.preference(spec.node_rules)

@@ -43,7 +43,7 @@ class Inputs:
     progress: Progress = field(default_factory=Progress)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Rules:
     """The settings that apply to one strategy's proposals."""
 
@@ -51,6 +51,8 @@ class Rules:
     schedulers: Schedulers
     others: Sequence[tuple[str, Callable[[Move], Mask | None]]] = ()
     """Every other enabled strategy's name, and its `harm`."""
+    avoids_detours: bool = True
+    """Keeps a workload from both leaving and joining one node in a run. Lifted once nothing else helps."""
 
     def scheduler(self, pod: Pod) -> SchedulerProfile:
         return self.schedulers.profile(pod.spec.scheduler, self.profile.safeguards.schedulers)

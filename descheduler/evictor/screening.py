@@ -9,7 +9,7 @@ from descheduler.cluster import annotations
 from descheduler.cluster.objects import Pod
 from descheduler.cluster.times import format_duration
 from descheduler.decisions.codes import Code
-from descheduler.decisions.proposals import Verdict
+from descheduler.decisions.proposals import Verdict, passed
 from descheduler.evictor.allowances import check_availability, check_budget, check_gang
 from descheduler.evictor.batch import check_batch
 from descheduler.evictor.ledger import Allowance, Ledger
@@ -40,8 +40,12 @@ class Screen:
     ) -> Iterator[Finding]:
         """Lazily, so a caller can stop at the first refusal. `yields` is given for a Yield: see `check_gang`."""
         cluster = self._cluster
+        protected = False
         for verdict in check_protections(cluster, pod, rules.profile.evictor, self._inputs):
+            protected |= not verdict
             yield Finding("protections", verdict)
+        if not protected:
+            yield Finding("protections", passed("no protection holds it"))
         for verdict in self._circumstances(pod, rules, optional):
             yield Finding("this run", verdict)
         if not pod.finished:

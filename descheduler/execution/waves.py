@@ -10,7 +10,7 @@ from descheduler.decisions.codes import Code
 from descheduler.decisions.plan import Step
 from descheduler.decisions.proposals import Kind, Proposal, Verdict, passed
 from descheduler.evictor.evictor import Ruling
-from descheduler.evictor.rules import Inputs
+from descheduler.evictor.rules import Inputs, Rules
 from descheduler.execution.dispatch import Dispatch
 from descheduler.execution.flights import SCHEDULER_RETRY
 from descheduler.execution.mirror import Mirror
@@ -29,6 +29,7 @@ class _Task:
     """What is left of one decision."""
 
     seat: Seat
+    rules: Rules
     proposal: Proposal
     wave: int
     retries: int = _RETRIES
@@ -55,7 +56,7 @@ class Waves:
     def carry_out(self, plan: Plan) -> bool:
         """Returns whether planning again could find more. What is not evicted joins the plan's refusals."""
         dispatch, mirror = self._dispatch, self._mirror
-        self._tasks = [_Task(each.seat, each.proposal, each.steps[0].wave) for each in plan.decisions]
+        self._tasks = [_Task(each.seat, each.rules, each.proposal, each.steps[0].wave) for each in plan.decisions]
         evicted, misses, node_set, refused = len(dispatch.evictions), dispatch.misses, mirror.node_sets, self._refused()
         while self._tasks and dispatch.misses == misses and mirror.node_sets == node_set:
             wave = min(task.wave for task in self._tasks)
@@ -82,7 +83,7 @@ class Waves:
 
     def _attempt(self, task: _Task, node_set: int) -> None:
         """Evict those of the task's pods that need not wait. The rest stay on the list for the next wave."""
-        if task.proposal.kind is Kind.YIELD and task.proposal.beneficiaries and task.seat.rules.waits:
+        if task.proposal.kind is Kind.YIELD and task.proposal.beneficiaries and task.rules.waits:
             self._await_quiet_queue(task.proposal)
         task.wave += 1
         verdict = passed("its turn")
@@ -120,11 +121,11 @@ class Waves:
             return Ruling(proposal)
         task.proposal = proposal
         cluster, flights = self._mirror.cluster, self._dispatch.flights
-        return recheck(cluster, self._policy, self._inputs(), proposal, task.seat.rules, flights)
+        return recheck(cluster, self._policy, self._inputs(), proposal, task.rules, flights)
 
     def _send(self, task: _Task, steps: list[Step]) -> Verdict:
         dispatch, proposal = self._dispatch, task.proposal
-        decision, whole = Decision(task.seat, proposal, steps), self._whole_gangs(proposal)
+        decision, whole = Decision(task.seat, proposal, steps, task.rules), self._whole_gangs(proposal)
         for step in steps:
             self._pace.check()
             verdict = dispatch.send(decision, step, self._number)
@@ -139,7 +140,7 @@ class Waves:
                 resumed=proposal.resumed or bool(whole),
             )
             self._note_releases(whole, task.proposal)
-            if proposal.kind is not Kind.YIELD and task.seat.rules.waits:
+            if proposal.kind is not Kind.YIELD and task.rules.waits:
                 self._await_binding(step)
         return passed("evicted")
 

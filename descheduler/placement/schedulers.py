@@ -30,7 +30,7 @@ class Schedulers:
         gang_aware = declared.get(name) == "GangAware" or any(known in name for known in _GANG_SCHEDULERS)
         if name == DEFAULT_SCHEDULER:
             return replace(_DEFAULT, gang_aware=True) if gang_aware else _DEFAULT
-        return replace(_DEFAULT, gang_aware=gang_aware, unknown=f"the scoring of scheduler {name} is not known")
+        return replace(_DEFAULT, gang_aware=gang_aware, unknown=f"scheduler {name} scores in an unknown way")
 
     def describe(self, name: str, declared: Mapping[str, str]) -> str:
         profile = self.profile(name, declared)
@@ -42,7 +42,7 @@ class Schedulers:
             text = f"the default profile with {profile.scoring}, as safeguards.schedulers says"
         else:
             text = "the default profile (LeastAllocated), assumed; --scheduler-config says otherwise"
-        return f"{text}; gang-aware" if profile.gang_aware else text
+        return f"gang-aware; {text}" if profile.gang_aware else text
 
 
 class _Weighted(wire.Wire):

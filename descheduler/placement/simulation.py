@@ -43,6 +43,8 @@ class Simulation:
         self.newcomers: set[str] = set()
         """UIDs of the pods, real or predicted, that were created during this run."""
         self.transfers: list[Transfer] = []
+        self.left_by: defaultdict[Reference, list[str]] = defaultdict(list)
+        """For each workload, the nodes that its pods left during this run."""
         self._undo: list[Callable[[], object]] | None = None
         self.rebuild()
 
@@ -120,6 +122,9 @@ class Simulation:
     def record(self, transfer: Transfer) -> None:
         self.transfers.append(transfer)
         self.on_rollback(self.transfers.pop)
+        left = self.left_by[self.workload_of(transfer.pod)]
+        left.append(transfer.pod.node)
+        self.on_rollback(left.pop)
 
     def on_rollback(self, step: Callable[[], object]) -> None:
         """Lets other books be kept in step with the trial that is under way."""

@@ -48,10 +48,11 @@ def explain_pod(setup: Setup, snapshot: Snapshot, now: float, namespace: str, na
         workload=str(cluster.workload_of(pod)),
         scheduler=pod.spec.scheduler,
         verdict="",
-        unchecked=unchecked(setup, cluster),
+        unchecked=unchecked(setup, cluster, [[pod]]),
     )
     _add_forecast(explanation, cluster, pod, _general_rules(planner), setup.policy.grace_period_seconds)
     at_first = {seat: _view(seat, pod) for seat in planner.seats}
+    obstacle = planner.evictor.screen(pod, _general_rules(planner), Kind.MOVE, optional=False)
     checks: dict[Seat, list[Check]] = {}
 
     def examine(seat: Seat, proposal: Proposal) -> None:
@@ -71,10 +72,13 @@ def explain_pod(setup: Setup, snapshot: Snapshot, now: float, namespace: str, na
         if refusal and seat in checks and all(each.passed for each in checks[seat]):
             checks[seat].append(_check("the proposal as a whole", refusal.verdict))
         reason = reasons.get(seat) or (_view(seat, pod) if pod in cluster else at_first[seat])
+        for decision in plan.decisions:
+            if decision.seat is seat and pod in decision.proposal.beneficiaries:
+                reason = decision.proposal.reason
         opinion = Opinion(strategy=seat.name, profile=seat.profile.name, proposed=seat in reasons, reason=reason)
         opinion.checks = checks.get(seat, [])
         explanation.opinions.append(opinion)
-    explanation.verdict = _verdict(planner, pod, explanation)
+    explanation.verdict = _verdict(plan, pod, explanation, obstacle)
     return explanation
 
 
@@ -110,7 +114,7 @@ def explain_node(setup: Setup, snapshot: Snapshot, now: float, name: str) -> Nod
         )
     leaving, movable = sum(each.planned for each in residents), sum(each.movable for each in residents)
     arriving = sum(each.predicted_nodes[:1] == [name] for each in report.evictions)
-    outlook = f"The plan evicts {leaving}, and expects {arriving} to land here."
+    outlook = f"The plan evicts {leaving or 'none'}, and expects {arriving or 'none'} to land here."
     return NodeExplanation(
         node=next(each for each in report.nodes if each.name == name),
         verdict=f"{movable} of its {len(pods)} pods can move. {outlook}",
@@ -126,8 +130,10 @@ def _evictions(plan: Plan) -> list[Eviction]:
 
 
 def _not_found(kind: str, name: str, names: Iterable[str]) -> InputError:
-    start = name.rpartition("/")[2][:4]
-    close = difflib.get_close_matches(name, [each for each in names if start in each][:5000], n=3)
+    namespace, _, short = name.rpartition("/")
+    likely = sorted(each for each in names if short[:4] in each or each.startswith(namespace))
+    same_name = [each for each in likely if each.endswith(f"/{short}")]
+    close = same_name[:3] or difflib.get_close_matches(name, likely[:5000], n=3)
     return InputError(f"there is no {kind} {name}" + (f"; did you mean {', '.join(close)}?" if close else ""))
 
 
@@ -185,15 +191,14 @@ def _add_forecast(explanation: PodExplanation, cluster: Simulation, pod: Pod, ru
         ]
 
 
-def _verdict(planner: Planner, pod: Pod, explanation: PodExplanation) -> str:
+def _verdict(plan: Plan, pod: Pod, explanation: PodExplanation, obstacle: Verdict) -> str:
     if eviction := explanation.eviction:
         return f"{eviction.strategy} evicts it in wave {eviction.wave}: {eviction.reason}."
     if not pod.node:
-        return _waiting_verdict(planner.plan, pod, explanation)
-    for refusal in planner.plan.refusals.values():
+        return _waiting_verdict(plan, pod, explanation)
+    for refusal in plan.refusals.values():
         if refusal.pod is pod:
             return f"It stays. {refusal.seat.name} would evict it, but {refusal.verdict.reason}."
-    obstacle = planner.evictor.screen(pod, _general_rules(planner), Kind.MOVE, optional=False)
     anyway = "" if obstacle else f" If one did, it would be held back: {obstacle.reason}."
     return f"It stays: no enabled strategy wants it evicted.{anyway}"
 

@@ -1,8 +1,10 @@
 """What a plan could not check, and what it does not model."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from descheduler.cluster.kinds import KINDS
+from descheduler.cluster.objects import Pod
 from descheduler.cluster.snapshot import Snapshot
 from descheduler.placement.plugins.devices import needs_allocation
 from descheduler.placement.simulation import Simulation
@@ -12,18 +14,18 @@ _STORAGE = ("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINod
 _MOST_NAMED = 20
 
 
-def unchecked(setup: Setup, cluster: Simulation) -> list[str]:
-    """A missing kind is named only when this cluster has pods for which it matters."""
+def unchecked(setup: Setup, cluster: Simulation, workloads: Iterable[Sequence[Pod]]) -> list[str]:
+    """A missing kind is named only when it matters for these pods."""
     snapshot = cluster.snapshot
     matter = {"PodDisruptionBudget", "Service"}
-    schedulers: Counter[str] = Counter()
+    schedulers = set()
     devices = 0
-    for pods in cluster.workloads():
+    for pods in workloads:
         pod = min(pods, key=lambda each: each.key) if len(pods) > 1 else pods[0]
         matter.update(owner.kind for owner in pod.owners)
         if pod.spec.storage.claims or pod.spec.storage.ephemeral:
             matter.update(_STORAGE)
-        schedulers[pod.spec.scheduler] += 1
+        schedulers.add(pod.spec.scheduler)
         devices += needs_allocation(snapshot, pod)
     if any(profile.evictor.namespace_selector.requirements for profile in setup.policy.profiles):
         matter.add("Namespace")
@@ -32,7 +34,7 @@ def unchecked(setup: Setup, cluster: Simulation) -> list[str]:
     for name in sorted(schedulers):
         profile = setup.schedulers.profile(name, declared)
         if profile.unknown:
-            lines.append(setup.schedulers.describe(name, declared))
+            lines.append(f"{profile.unknown}, so only filters are checked")
         if profile.extenders:
             lines.append(
                 f"scheduler {name} has extenders, which are not modelled, so their pods make no optional moves"

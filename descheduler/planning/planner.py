@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from descheduler.cluster.objects import Pod
@@ -27,6 +27,7 @@ class Decision(NamedTuple):
     seat: "Seat"
     proposal: Proposal
     steps: list[Step]
+    rules: Rules
 
 
 class Refusal(NamedTuple):
@@ -68,7 +69,7 @@ class Seat(Context):
             planner.on_proposal(self, proposal)
         ruling = planner.evictor.judge(proposal, self.rules)
         if ruling.verdict:
-            planner.plan.decisions.append(Decision(self, proposal, ruling.steps))
+            planner.plan.decisions.append(Decision(self, proposal, ruling.steps, self.rules))
         else:
             self.refuse(proposal, ruling.verdict)
         return ruling.verdict
@@ -102,6 +103,9 @@ def verdict_for(pod: Pod, verdict: Verdict) -> Verdict:
     return Verdict(Code.TOGETHER, f"it can go only with {verdict.pod}, which stays: {verdict.reason}")
 
 
+Timer = Callable[[Seat], AbstractContextManager[object]]
+
+
 class Planner:
     """`run` applies the plan to the simulation. Call it inside a trial to get the cluster back as it was."""
 
@@ -114,9 +118,21 @@ class Planner:
         self.on_proposal: Callable[[Seat, Proposal], None] | None = None
         self.seats = [Seat(self, position, enabled) for position, enabled in enumerate(setup.enabled)]
         for seat in self.seats:
-            seat.rules.others = [(other.name, other.strategy.harm) for other in self.seats if other is not seat]
+            others = [(other.name, other.strategy.harm) for other in self.seats if other is not seat]
+            seat.rules = replace(seat.rules, others=others)
 
-    def run(self, timed: Callable[[Seat], AbstractContextManager[object]] = nullcontext) -> Plan:
+    def run(self, timed: Timer = nullcontext) -> Plan:
+        plan = self.plan
+        self._take_turns(timed)
+        if any(self.cluster.left_by.get(self.cluster.workload_of(each.pod)) for each in plan.refusals.values()):
+            for seat in self.seats:
+                seat.rules = replace(seat.rules, avoids_detours=False)
+            self._take_turns(timed)
+        plan.findings = [(seat.name, seat.strategy.findings()) for seat in self.seats]
+        plan.destinations = {seat.position: frozenset(seat.destinations) for seat in self.seats}
+        return plan
+
+    def _take_turns(self, timed: Timer) -> None:
         plan = self.plan
         seen = [-1] * len(self.seats)
         for _ in range(_MOST_PASSES):
@@ -127,6 +143,3 @@ class Planner:
                         seat.strategy.run()
         evicted = {step.pod.uid for step in plan.steps}
         plan.refusals = {key: each for key, each in plan.refusals.items() if key[0] not in evicted}
-        plan.findings = [(seat.name, seat.strategy.findings()) for seat in self.seats]
-        plan.destinations = {seat.position: frozenset(seat.destinations) for seat in self.seats}
-        return plan

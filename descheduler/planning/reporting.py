@@ -68,7 +68,7 @@ class Draft:
             time=format_time(now),
             pod_count=len(cluster.snapshot.pods),
             strategies=list(dict.fromkeys(each.name for each in setup.enabled)),
-            unchecked=unchecked(setup, cluster),
+            unchecked=unchecked(setup, cluster, cluster.workloads()),
             warnings=list(setup.policy.warnings),
         )
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from descheduler.cluster import requests
 from descheduler.cluster.objects import Pod
 from descheduler.cluster.quantities import CPU, MEMORY, PODS, is_extended
 from descheduler.placement.nodes import Ints
@@ -25,7 +26,9 @@ def reject(cluster: Simulation, pod: Pod, profile: SchedulerProfile) -> Rejectio
 
 
 def score_fit(cluster: Simulation, pod: Pod, profile: SchedulerProfile, rows: Ints) -> Ints:
-    asked = {**pod.requests, CPU: pod.demand.scored_cpu, MEMORY: pod.demand.scored_memory}
+    # The filter and the balance score honour pod-level requests. This score does not, for the pod being placed.
+    demand = requests.demand(pod.spec.containers, (), pod.spec.overhead) if pod.spec.pod_requests else pod.demand
+    asked = {**demand.requests, CPU: demand.scored_cpu, MEMORY: demand.scored_memory}
     total, weights = np.zeros_like(rows), np.zeros_like(rows)
     for resource, weight in profile.scored_resources:
         if resource not in _ALWAYS_SCORED and resource not in asked:

@@ -1,0 +1,162 @@
+"""The model against the real kube-scheduler, score by score, on seeded random clusters."""
+
+import random
+import re
+from collections import Counter, defaultdict
+
+import pytest
+
+from descheduler.io.api import Connection, connect
+from descheduler.io.reader import read_cluster
+from descheduler.placement.forecast import Forecast
+from descheduler.placement.profile import DEFAULT_FILTERS, DEFAULT_WEIGHTS
+from descheduler.placement.replacement import replacement_of
+from descheduler.placement.schedulers import parse_configuration
+from descheduler.placement.simulation import Simulation
+from tests.support import random_placement as generate
+from tests.support.kubelet import STOP_SECONDS
+from tests.support.objects import install, workload
+from tests.support.planning import put
+
+_FINAL_SCORE = re.compile(r""""Calculated node's final score for pod".*? pod="[^/]+/(\S+)" node="(\S+)" score=(\d+)""")
+_PLUGIN_SCORE = re.compile(r'"Plugin scored node for pod".*? pod="[^/]+/(\S+)" plugin="(\w+)" node="(\S+)" score=(\d+)')
+
+
+class Trial:
+    """One random cluster, and what the model and the scheduler each made of the pods placed on it."""
+
+    def __init__(self, cluster, seed):
+        self.cluster, self.random = cluster, random.Random(seed)
+        self.configuration = generate.scheduler_configuration(self.random)
+        self.schedulers = parse_configuration(self.configuration)
+        self.world = generate.World(self.random)
+        self.outcomes = []
+        install(cluster, self.world.objects)
+        for pod in self.random.sample(self.world.residents, 4):
+            cluster.delete("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"])
+        cluster.plane.restart_scheduler(self.configuration, verbosity=10)
+        self.snapshot = read_cluster(connect(Connection(str(cluster.kubeconfig)))).snapshot
+        assert not self.snapshot.unreadable
+
+    def place_new_pod(self, name, **more):
+        stored = self.cluster.create(self.world.pod(name, **more))
+        put(self.snapshot, stored | {"status": {}})
+        pod = self.snapshot.pods.pop((stored["metadata"]["namespace"], name))
+        self.compare(Simulation(self.snapshot), pod, stored)
+
+    def replace_a_pod(self, name):
+        """A real ReplicaSet makes the pod, while the one that it replaces is still terminating."""
+        cluster, spec = self.cluster, self.world.placement(name, storage=False)
+        home = self.random.choice(self.world.node_names)
+        install(cluster, workload(name, {home: 1}, annotations={STOP_SECONDS: "3600"}, **spec))
+        put(self.snapshot, cluster.get("ReplicaSet", name))
+        put(self.snapshot, cluster.get("Pod", f"{name}-0"))
+        simulation, old = Simulation(self.snapshot), self.snapshot.pods["default", f"{name}-0"]
+        simulation.terminate(old)
+        cluster.delete("Pod", old.name)
+        put(self.snapshot, cluster.get("Pod", old.name))
+        successor = cluster.wait_for(lambda: cluster.pods(name), "the replacement")[0]
+        self.compare(simulation, replacement_of(self.snapshot, old), successor, owner=name)
+
+    def compare(self, simulation, pod, stored, owner=None):
+        cluster, (namespace, name) = self.cluster, (stored["metadata"]["namespace"], stored["metadata"]["name"])
+        forecast = Forecast(simulation, pod, self.schedulers.profile(pod.spec.scheduler, {}))
+        names = [simulation.nodes.names[row] for row in forecast.rows]
+        scores = {
+            plugin: dict(zip(names, each.tolist(), strict=True)) for plugin, each in forecast.scores_by_plugin.items()
+        }
+
+        def verdict():
+            now = cluster.get("Pod", name, namespace)
+            if claim := pod.spec.storage.claims[:1] == ("late",) and cluster.get("PersistentVolumeClaim", "late"):
+                # With no provisioner it is never bound, but the claim shows which node was chosen.
+                now["spec"]["nodeName"] = (
+                    claim["metadata"].get("annotations", {}).get("volume.kubernetes.io/selected-node")
+                )
+            refused = any(each.get("reason") == "Unschedulable" for each in now["status"].get("conditions", ()))
+            return now if now["spec"].get("nodeName") or refused else None
+
+        real = cluster.wait_for(verdict, f"the scheduler's verdict on {name}")
+        if real["spec"].get("nodeName"):
+            put(self.snapshot, real)
+        else:
+            if owner:
+                cluster.delete("ReplicaSet", owner)
+                cluster.wait_for(lambda: not cluster.get("ReplicaSet", owner))
+            cluster.delete("Pod", name, namespace)
+        self.outcomes.append(
+            {
+                "name": name,
+                "real": real["spec"].get("nodeName"),
+                "predicted": set(simulation.nodes.names_of(forecast.best())),
+                "feasible": set(names),
+                "scores": scores,
+                "causes": {each.plugin for each in forecast.rejections if each.nodes.any()},
+                "scoring": self.schedulers.profile(pod.spec.scheduler, {}).scoring,
+            }
+        )
+
+    def with_logged_scores(self):
+        log = self.cluster.plane.log()
+        totals, parts = defaultdict(dict), defaultdict(lambda: defaultdict(dict))
+        for pod, node, score in _FINAL_SCORE.findall(log):
+            totals[pod][node] = int(score)
+        for pod, plugin, node, score in _PLUGIN_SCORE.findall(log):
+            parts[pod][plugin][node] = int(score)
+        for each in self.outcomes:
+            scored = totals[each["name"]]  # empty when only one node fitted
+            each["ties"] = {node for node in scored if scored[node] == max(scored.values())} or {each["real"]} - {None}
+            each["really_feasible"] = set(scored) or each["ties"]
+            each["wrong_scores"] = {
+                (plugin, node): (real, predicted)
+                for plugin, by_node in parts[each["name"]].items()
+                for node, real in by_node.items()
+                if real != (predicted := each["scores"].get(plugin, {}).get(node, 0))
+            }
+        return self.outcomes
+
+
+def placements(cluster, seed, count):
+    trial = Trial(cluster, seed)
+    for number in range(count - 1):
+        (trial.replace_a_pod if number % 10 == 9 else trial.place_new_pod)(f"s{seed}p{number}")
+    trial.place_new_pod(f"s{seed}last", late_claim=True)
+    outcomes = trial.with_logged_scores()
+    cluster.empty()
+    return outcomes
+
+
+def check(outcomes):
+    placed = [each for each in outcomes if each["real"]]
+    hits = sum(each["real"] in each["predicted"] for each in placed)
+    disagreements = [each for each in outcomes if bool(each["real"]) != bool(each["predicted"])]
+    too_wide = [each for each in placed if not each["predicted"] <= each["ties"]]
+    inexact = [each for each in outcomes if each["wrong_scores"] or each["feasible"] != each["really_feasible"]]
+    print(
+        f"{len(outcomes)} pods, {len(placed)} placed, {hits} on a predicted node, {len(too_wide)} predictions wider "
+        f"than the real ties, {len(disagreements)} disagreements on 'unschedulable', {len(inexact)} with a score or "
+        f"filter that differs; by scoring strategy {dict(Counter(each['scoring'] for each in placed))}"
+    )
+    for each in inexact:
+        differing = each["feasible"] ^ each["really_feasible"]
+        print(each["name"], "filters differ on", differing, "scores (real, predicted)", each["wrong_scores"])
+    assert disagreements == []
+    assert too_wide == []
+    assert inexact == []
+    assert hits >= 0.995 * len(placed) > 0
+
+
+def test_the_model_agrees_with_the_scheduler(cluster):
+    check([each for seed in (1, 2) for each in placements(cluster, seed, 50)])
+
+
+@pytest.mark.slow
+def test_the_model_agrees_with_the_scheduler_on_thousands_of_pods(cluster):
+    outcomes = [each for seed in range(100, 130) for each in placements(cluster, seed, 90)]
+    check(outcomes)
+    assert sum(bool(each["real"]) for each in outcomes) >= 2000
+    assert {plugin for each in outcomes for plugin in each["causes"]} == DEFAULT_FILTERS
+    telling = {
+        plugin for each in outcomes for plugin, by_node in each["scores"].items() if len(set(by_node.values())) > 1
+    }
+    assert telling == set(DEFAULT_WEIGHTS)
