@@ -18,11 +18,12 @@ class VictimSearch:
         self._context, self._cluster, self._books, self._claim = context, context.cluster, books, claim
         self._candidates = candidates
         self._ruled_out: set[Pod] = set()
-        self._refusal = self._objection = ""
+        self._refusal = ""
+        self._objections: dict[str, None] = {}
 
     @property
     def why_not(self) -> str:
-        return self._refusal or self._objection or "no node that it could use has enough to take"
+        return self._refusal or "; ".join(list(self._objections)[:3]) or "no node that it could use has enough to take"
 
     def rule_out(self, pod: Pod, reason: str) -> None:
         self._ruled_out.add(pod)
@@ -66,7 +67,7 @@ class VictimSearch:
             if alike not in objections:
                 objections[alike] = self._books.objection(self._claim.pods, [*taken, *unit])
             if objection := objections[alike] or self._books.objection(self._claim.pods, [*taken, *victims]):
-                self._objection = self._objection or objection
+                self._objections[objection] = None
             elif not (verdict := self._context.screen(candidate, Kind.YIELD)):
                 self.rule_out(candidate, verdict.reason)
             elif enough:

@@ -46,7 +46,7 @@ class RemovePodsViolatingTopologySpreadConstraint(ScopedStrategy):
 
     def _balance(self, pods: list[Pod]) -> None:
         """Take from the fullest domain first, and there from the node that runs most of the group."""
-        row, sample, left = self.cluster.nodes.row, pods[0], list(pods)
+        row, sample, left = self.cluster.nodes.row, pods[0], pods[::-1]
         ranks: dict[Pod, tuple[int, ...]] = {}
         while broken := [skew for skew in self._skews(sample) if _is_broken(skew)]:
             skew = min(broken, key=lambda each: not each.constraint.hard)

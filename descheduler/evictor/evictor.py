@@ -14,7 +14,7 @@ from descheduler.evictor.landing import Landing, LandingJudge, is_replaced
 from descheduler.evictor.ledger import Allowance, Ledger
 from descheduler.evictor.rules import Inputs, Rules
 from descheduler.evictor.screening import Finding, Screen
-from descheduler.placement.replacement import replaced_at_once, replacement_of
+from descheduler.placement.replacement import OldPod, old_pod_states, replaced_at_once, replacement_of
 from descheduler.placement.simulation import Simulation, Transfer
 from descheduler.policy.model import Placement, Policy
 
@@ -104,6 +104,8 @@ class Evictor:
             if finding.allowance:
                 allowances.append(finding.allowance)
         replacement, landing = self._land(proposal, pod, rules)
+        if not landing.verdict and earlier and self._ledger.has_room(allowances, earlier[-1].wave):
+            landing = self._land_in_haste(proposal, pod, rules, earlier) or landing
         if not landing.verdict:
             return landing.verdict
         step = Step(pod, cluster.workload_of(pod), desired=self._screen.desired_replicas(pod), caveats=landing.caveats)
@@ -137,6 +139,16 @@ class Evictor:
         move = Move(pod, replacement, cluster.nodes.row[pod.node])
         judge = LandingJudge(cluster, proposal, move, rules, self._usable)
         return replacement, judge.judge(self._policy.grace_period_seconds)
+
+    def _land_in_haste(self, proposal: Proposal, pod: Pod, rules: Rules, earlier: list[Step]) -> Landing | None:
+        """The holes that earlier pods leave may draw this one back, but not if it goes while they are terminating."""
+        with self._cluster.trial():
+            for step in earlier:
+                lingers = old_pod_states(step.pod, self._policy.grace_period_seconds) == (OldPod.TERMINATING,)
+                if lingers and step.wave == earlier[-1].wave and not step.serves:
+                    self._cluster.add(msgspec.structs.replace(step.pod, terminating=True))
+            landing = self._land(proposal, pod, rules)[1]
+        return landing if landing.verdict else None
 
     def _settled(self, replacement: Pod, nodes: list[str], ready: bool) -> Pod:
         """The replacement as it will be once its wave is over."""

@@ -54,6 +54,7 @@ class Handover:
         cluster, served = self._cluster, []
         self._freed.append(node)
         if last:
+            self._see_off_earlier_evictions()
             served += [pod for pod in self._waiting if self._binds_with_gang(pod) and self._bind(pod)]
         for pod in cluster.queue():
             if len(served) == len(self._waiting):
@@ -75,6 +76,14 @@ class Handover:
             return Verdict(Code.WOULD_LOSE_RACE, f"{self._rivals[0]} would take the room before {loser} could")
         forecast = Forecast(self._cluster, loser, self._rules.scheduler(loser))
         return Verdict(Code.NO_BENEFICIARY, f"{loser} would still not fit ({forecast.summary()})")
+
+    def _see_off_earlier_evictions(self) -> None:
+        """In a real run, the first pods of a proposal are still terminating when the rest are checked again."""
+        cluster = self._cluster
+        for evicted, _ in cluster.transfers:
+            pod = cluster.snapshot.pods.get(evicted.key)
+            if pod and pod.uid == evicted.uid and pod in cluster:
+                cluster.remove(pod)
 
     def _binds_with_gang(self, pod: Pod) -> bool:
         return self.is_held_back(pod) or pod.unschedulable_since is None

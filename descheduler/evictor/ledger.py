@@ -55,9 +55,12 @@ class Ledger:
         wave = max(step.wave, self._after_room_is_freed(step))
         if yields and self._yields:
             wave = max(wave, self._yields[-1].wave + bool(self._yields[-1].serves))
-        while any(self._away[each.holder, wave] >= each.pods for each in allowances):
+        while not self.has_room(allowances, wave):
             wave += 1
         return wave
+
+    def has_room(self, allowances: Iterable[Allowance], wave: int) -> bool:
+        return all(self._away[each.holder, wave] < each.pods for each in allowances)
 
     def record(self, step: Step, allowances: Iterable[Allowance], yields: bool) -> None:
         self._bump(self._by_node, step.pod.node)

@@ -1,7 +1,5 @@
 """Builders of plain API objects, for pure tests and for the real API server alike."""
 
-import time
-
 from descheduler.cluster.times import format_time
 
 NOW = 1_800_000_000.0
@@ -177,7 +175,8 @@ def install(cluster, *objects):
         )
 
     cluster.wait_for(lambda: all(map(is_settled, cluster.pods())), "the pods to start", timeout=300)
-    time.sleep(0.3)  # a controller that has not yet seen the pods would make its own
+    if owners:
+        _await_controllers(cluster)
     cluster.create(*map(_as_written, owners))
     adoptable = {
         (pod["metadata"]["namespace"], pod["metadata"]["name"]) for pod in pods if "ownerReferences" in pod["metadata"]
@@ -195,6 +194,18 @@ def install(cluster, *objects):
         ),
         "the budgets' status",
     )
+
+
+def _await_controllers(cluster):
+    """One that has not yet seen the pods would make its own. Once they see a later pod, they have seen those too."""
+    marker = workload("marker", namespace="kube-public", schedulingGates=[{"name": "never"}])[-1]
+    cluster.create(_as_written(marker))
+    for replicas in (1, 0):
+        cluster.patch("ReplicaSet", "marker", {"spec": {"replicas": replicas}}, "kube-public")
+        cluster.wait_for(
+            lambda n=replicas: cluster.get("ReplicaSet", "marker", "kube-public")["status"]["replicas"] == n
+        )
+    cluster.delete("ReplicaSet", "marker", "kube-public")
 
 
 def _as_written(item):

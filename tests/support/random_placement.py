@@ -286,11 +286,13 @@ class World:
         request = {"name": "one", "exactly": {"deviceClassName": "any"}}
         result = {"request": "one", "driver": "device.example.test", "pool": "pool", "device": "one"}
         allocation = {"devices": {"results": [result]}, "nodeSelector": {"nodeSelectorTerms": [node_term(ZONE, "b")]}}
+        # Unless something holds it, the scheduler frees the claim when a pod of it fits nowhere.
+        holder = {"apiGroup": "example.test", "resource": "holders", "name": "holder", "uid": "holder"}
         yield thing(
             "resource.k8s.io/v1",
             "ResourceClaim",
             "device",
             "default",
             spec={"devices": {"requests": [request]}},
-            status={"allocation": allocation},
+            status={"allocation": allocation, "reservedFor": [holder]},
         )

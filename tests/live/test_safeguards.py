@@ -1,0 +1,130 @@
+"""Real runs: waves, misses and back-off, against the real controllers and scheduler."""
+
+import json
+
+from tests.support.kubelet import NEVER_READY, STOP_SECONDS
+from tests.support.objects import MAINTENANCE, budget, install, node, nodes, template, thing, workload
+from tests.support.planning import band, enabling, scoring
+
+TAINTED = node("n1", taints=MAINTENANCE)
+
+
+def draining(**safeguards):
+    return enabling(None, {"safeguards": safeguards}, RemovePodsViolatingNodeTaints={})
+
+
+def run(cluster, policy, *arguments, status=0):
+    return cluster.descheduler("run", "--output", "json", *arguments, policy=policy, status=status).json
+
+
+def codes(report):
+    return {each["code"] for each in report["skipped"]}
+
+
+def test_a_run_waits_for_replicas_and_budgets_and_finishes_the_work(cluster):
+    quorum = workload("quorum", {"n1": 2, "n2": 1}), budget("quorum", 1, minAvailable=2)
+    frozen = workload("frozen", {"n1": 1}), budget("frozen", 0, maxUnavailable=0)
+    database = workload("db", {"n1": 2}, kind="StatefulSet", owner={"updateStrategy": {"type": "OnDelete"}})
+    install(cluster, TAINTED, node("n2"), node("n3"), workload("web", {"n1": 3}), quorum, frozen, database)
+    cluster.forget()
+    report = run(cluster, draining(maxUnavailable=5))
+    assert [pod["metadata"]["name"] for pod in cluster.pods() if pod["spec"]["nodeName"] == "n1"] == ["frozen-0"]
+    assert [cluster.fewest_ready(name) for name in ("quorum", "db")] == [2, 1]
+    assert cluster.fewest_ready("web") >= 1
+    assert len(cluster.evicted) == len(report["evictions"]) == 7
+    assert all(each["landing"] == "hit" and each["landedOn"] in each["predictedNodes"] for each in report["evictions"])
+    assert [(each["name"], each["code"]) for each in report["skipped"]] == [("frozen-0", "DisruptionBudget")]
+    assert sum(each["verb"] == "list" and each["objectRef"]["resource"] == "pods" for each in cluster.requests()) == 1
+
+
+def test_a_deployment_in_mid_rollout_is_one_workload(cluster):
+    def deployment(**settings):
+        strategy = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
+        spec = {"replicas": 4, "selector": {"matchLabels": {"app": "web"}}, "strategy": strategy}
+        return thing("apps/v1", "Deployment", "web", "default", spec=spec | {"template": template("web", **settings)})
+
+    cluster.create(node("n1"), deployment())
+    cluster.wait_ready("web", 4)
+    cluster.patch("Deployment", "web", deployment(annotations={NEVER_READY: ""}))
+    cluster.wait_for(lambda: any(NEVER_READY in pod["metadata"].get("annotations", {}) for pod in cluster.pods()))
+    cluster.patch("Deployment", "web", {"spec": {"paused": True}})
+    cluster.wait_ready("web", 3)
+    cluster.create(node("n2"))
+    cluster.patch("Node", "n1", {"spec": {"taints": MAINTENANCE}})
+    cluster.forget()
+
+    # The old ReplicaSet has all of its own three, but the Deployment is already one short.
+    report = run(cluster, draining())
+    assert [NEVER_READY in pod["metadata"].get("annotations", {}) for pod in cluster.evicted] == [True]
+    assert (codes(report), cluster.fewest_ready("web")) == ({"Availability"}, 3)
+
+    run(cluster, draining(maxUnavailable=2))
+    assert (cluster.placement("web"), cluster.fewest_ready("web")) == ({"n2": 4}, 2)
+
+
+def test_no_eviction_exhausts_a_jobs_backoff_limit(cluster):
+    def job(name, limit):
+        spec = {"parallelism": 2, "backoffLimit": limit, "template": template(name, restartPolicy="Never")}
+        return thing("batch/v1", "Job", name, "default", spec=spec)
+
+    cluster.create(node("n1"), job("fragile", 0), job("sturdy", 1))
+    cluster.wait_ready(None, 4)
+    cluster.create(node("n2"))
+    cluster.patch("Node", "n1", {"spec": {"taints": MAINTENANCE}})
+    report = run(cluster, draining())
+    assert [(each["workload"], each["landedOn"]) for each in report["evictions"]] == [("Job default/sturdy", "n2")]
+    assert codes(report) == codes(run(cluster, draining())) == {"JobBackoffLimit"}
+    assert len(cluster.evicted) == 1
+    assert [each["status"].get("conditions") for each in cluster.list("Job")] == [None, None]
+
+
+def bouncers(count):
+    """A packing scheduler sends each of these straight back, where the default one would not."""
+    return [workload(f"app{number}", {"n1": 1}, cpu=1, memory="4Gi") for number in range(count)]
+
+
+def test_a_pod_that_comes_back_is_reported_and_then_left_alone(cluster):
+    install(
+        cluster,
+        nodes(2, cpu=8, memory="32Gi"),
+        workload("app", {"n1": 1}, cpu=2, memory="8Gi"),
+        workload("fixed", {"n1": 3}, cpu=1, memory="4Gi", kind="Pod"),
+    )
+    configuration = cluster.plane.restart_scheduler(scoring("MostAllocated"))
+    policy = enabling(LowNodeUtilization=band(20, 50))
+    assert run(cluster, policy, "--scheduler-config", configuration)["evictions"] == []
+
+    first = run(cluster, policy)
+    assert [(each["predictedNodes"], each["landedOn"], each["landing"]) for each in first["evictions"]] == [
+        (["n2"], "n1", "miss")
+    ]
+    assert any("came back to n1" in each and "left alone for 30m" in each for each in first["warnings"])
+    for _ in range(2):
+        assert "Backoff" in codes(run(cluster, policy))
+    assert len(cluster.evicted) == 1
+    stored = cluster.get("ConfigMap", "descheduler-state", "kube-system")["data"]
+    assert json.loads(stored["backoff.ReplicaSet.default.app"])["strikes"] == 1
+
+
+def test_several_misses_stop_the_run(cluster):
+    install(cluster, nodes(2, cpu=32, memory="128Gi"), bouncers(12))
+    cluster.plane.restart_scheduler(scoring("MostAllocated"))
+    report = run(cluster, enabling(LowNodeUtilization=band(5, 20)), status=1)
+    assert "did not have the predicted effect" in report["stopped"]
+    assert 3 <= len(cluster.evicted) < 6
+    assert codes(report) & {"Stopped"}
+
+
+def test_a_stuck_replacement_pauses_its_workload_alone(cluster):
+    install(cluster, TAINTED, node("n2"), workload("stuck", {"n1": 2}), workload("web", {"n1": 3}))
+    cluster.patch("ReplicaSet", "stuck", {"spec": {"template": {"metadata": {"annotations": {NEVER_READY: ""}}}}})
+    report = run(cluster, draining(waitTimeout="5s"))
+    assert (cluster.placement("web"), cluster.placement("stuck")) == ({"n2": 3}, {"n1": 1, "n2": 1})
+    assert codes(report) == {"Paused"}
+
+
+def test_the_deadline_ends_the_run_with_what_is_left_in_the_report(cluster):
+    install(cluster, TAINTED, node("n2"), workload("slow", {"n1": 3}, annotations={STOP_SECONDS: "3600"}))
+    report = run(cluster, draining(), "--deadline", "8s")
+    assert (len(cluster.evicted), codes(report)) == (1, {"Stopped"})
+    assert "deadline" in report["stopped"]
