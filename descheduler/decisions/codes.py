@@ -44,7 +44,7 @@ class Code(StrEnum):
 
     # Limits and budgets
     TOTAL_LIMIT = "TotalLimit", "run limit reached", "raise maxNoOfPodsToEvictTotal"
-    NODE_LIMIT = "NodeLimit", "node limit reached", "raise maxNoOfPodsToEvictPerNode or evictionLimits.node"
+    NODE_LIMIT = "NodeLimit", "node limit reached", "raise maxNoOfPodsToEvictPerNode"
     NAMESPACE_LIMIT = "NamespaceLimit", "namespace limit reached", "raise maxNoOfPodsToEvictPerNamespace"
     BUDGET = "DisruptionBudget", "disruption budget", "loosen the PodDisruptionBudget, or add a ready replica"
     STALE_BUDGET = "StaleDisruptionBudget", "budget status is out of date", "wait for the disruption controller"

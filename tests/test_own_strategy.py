@@ -1,0 +1,43 @@
+"""The example of docs/writing-a-strategy.md, installed with pip and run through the real command."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from descheduler.cli.registry import installed_strategies
+from descheduler.decisions.codes import Code
+from tests.support.objects import flatten, node, workload
+from tests.support.programs import DESCHEDULER
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def test_the_example_installs_and_runs(tmp_path):
+    source, target = tmp_path / "source", tmp_path / "installed"
+    source.mkdir()
+    for name, body in re.findall(r"```\w+\n# (\S+)\n(.*?)```", (DOCS / "writing-a-strategy.md").read_text(), re.DOTALL):
+        (source / name).write_text(body)
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", target, source], check=True)
+    objects = node("n1", labels={"example.com/retiring": ""}), node("n2"), workload("app", {"n1": 1})
+    result = subprocess.run(
+        [DESCHEDULER, "plan", "--policy-config-file", source / "policy.yaml", "--snapshot", "-", "--output", "json"],
+        input=json.dumps({"apiVersion": "v1", "kind": "List", "items": list(flatten(objects))}),
+        env=os.environ | {"PYTHONPATH": str(target)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    evictions = json.loads(result.stdout)["evictions"]
+    assert [(each["name"], each["strategy"], each["predictedNodes"]) for each in evictions] == [
+        ("app-0", "LeaveLabelledNodes", ["n2"])
+    ]
+
+
+def test_every_argument_and_verdict_code_is_documented():
+    strategies, safeguards = ((DOCS / name).read_text() for name in ("strategies.md", "safeguards.md"))
+    arguments = {name for strategy in installed_strategies().values() for name in strategy.schema["properties"]}
+    assert [name for name in sorted(arguments) if f"`{name}" not in strategies] == []
+    assert [code for code in Code if f"`{code}`" not in safeguards] == []
