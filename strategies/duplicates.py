@@ -7,6 +7,7 @@ import numpy as np
 
 from descheduler.cluster.objects import Pod
 from descheduler.decisions.proposals import Kind, Move, Proposal
+from descheduler.decisions.strategy import Args, Context
 from descheduler.placement.nodes import Ints, Mask
 from strategies.arguments import INCLUDE_OR_EXCLUDE, TEXTS, mapping
 from strategies.scoped import ScopedStrategy
@@ -15,6 +16,10 @@ from strategies.scoped import ScopedStrategy
 class RemoveDuplicates(ScopedStrategy):
     point = "balance"
     schema = mapping(excludeOwnerKinds=TEXTS, namespaces=INCLUDE_OR_EXCLUDE)
+
+    def __init__(self, args: Args, context: Context) -> None:
+        super().__init__(args, context)
+        self._latest: tuple[Hashable, tuple[Ints, int]] | None = None
 
     def run(self) -> None:
         crowds: list[Pod] = []
@@ -64,6 +69,12 @@ class RemoveDuplicates(ScopedStrategy):
 
     def _spread(self, pod: Pod) -> tuple[Ints, int]:
         """How many of its replicas each node runs, protected ones included, and how many would be even."""
+        key = (self.cluster.changes, pod.namespace, pod.owners, pod.spec)
+        if self._latest is None or self._latest[0] != key:
+            self._latest = key, self._count(pod)
+        return self._latest[1]
+
+    def _count(self, pod: Pod) -> tuple[Ints, int]:
         cluster, nodes, identity = self.cluster, self.cluster.nodes, _identity(pod)
         rows = [
             nodes.row[each.node]

@@ -11,7 +11,7 @@ from descheduler.decisions.results import GangStatus
 from descheduler.decisions.strategy import Args, Context, Findings
 from strategies.arguments import DURATION, FLAG, SCOPE, mapping
 from strategies.scoped import ScopedStrategy
-from strategies.waiting import Claim, claim_of, claims, obstacle, total_requests
+from strategies.waiting import Claim, claim_of, claims, obstacle, rest_of_release, total_requests
 
 
 class RemoveIncompleteGangs(ScopedStrategy):
@@ -29,9 +29,10 @@ class RemoveIncompleteGangs(ScopedStrategy):
         stuck = self._stuck()
         tried = set()
         for claim in self._claims(stuck) if stuck else ():
-            if claim.shape not in tried and all(pod in self.cluster for pod in claim.pods):
+            if claim.shape not in tried and claim.is_open(self.context):
                 if self._serve(claim, stuck):
-                    stuck = self._stuck()
+                    still = {gang.reference for gang in self._incomplete()}
+                    stuck = [gang for gang in stuck if gang.reference in still]
                 else:
                     tried.add(claim.shape)
         for gang in stuck:
@@ -67,6 +68,8 @@ class RemoveIncompleteGangs(ScopedStrategy):
             return "its minimum cannot be read"
         if outside := next((pod for pod in gang.bound if not self.is_candidate(pod)), None):
             return self.scope.why_not(outside) or f"node {outside.node} is NotReady or not selected"
+        if gang.system.starts_with_leader and len(gang.members) == 1 and not gang.bound[0].ready:
+            return "its leader is still starting, and its workers may be waiting for that"
         if gang.succeeded and not self.args.get("includeFinishing"):
             return "it is finishing, as some members have succeeded (see includeFinishing)"
         if gang.system.times_out_itself and not self.args.get("includeManaged"):
@@ -75,7 +78,7 @@ class RemoveIncompleteGangs(ScopedStrategy):
             return (
                 f"it has been incomplete for {format_duration(waited)}, and timeout is {format_duration(self._timeout)}"
             )
-        claim = claim_of(self.context, gang)
+        claim = claim_of(gang)
         return (
             "its missing members fit, so the scheduler should place them"
             if claim and not obstacle(self.context, claim.pods)
@@ -84,7 +87,7 @@ class RemoveIncompleteGangs(ScopedStrategy):
 
     def _claims(self, stuck: list[Gang]) -> Iterator[Claim]:
         """Deadlocked gangs first, since completing one also puts the room that it holds to use."""
-        yield from filter(None, [claim_of(self.context, gang) for gang in stuck])
+        yield from filter(None, [claim_of(gang) for gang in stuck])
         yield from claims(self.context)
 
     def _serve(self, claim: Claim, stuck: list[Gang]) -> bool:
@@ -124,24 +127,17 @@ class RemoveIncompleteGangs(ScopedStrategy):
         return bool(verdict)
 
     def _finish_release(self, gang: Gang) -> None:
-        begun = self.context.unfinished_releases.get(str(gang.reference))
-        if begun is None or not gang.missing():
-            return
-        if left := tuple(pod for pod in gang.bound if pod.created < begun and self.is_candidate(pod)):
-            reason = f"the release of {gang} was cut short {format_duration(self.context.now - begun)} ago"
-            rivals = (
-                each for each in claims(self.context) if not (each.gang and each.gang.reference == gang.reference)
-            )
-            heir = next((each.pods for each in rivals if not obstacle(self.context, each.pods, without=left)), ())
-            verdict = self.context.propose(Proposal(Kind.YIELD, left, reason, beneficiaries=heir, resumed=True))
-            self._conclude(gang.reference, bool(verdict), reason if verdict else verdict.reason)
+        proposal = rest_of_release(self.context, gang)
+        if proposal and all(pod in self.scope for pod in proposal.pods):
+            verdict = self.context.propose(proposal)
+            self._conclude(gang.reference, bool(verdict), proposal.reason if verdict else verdict.reason)
 
     def _conclude(self, gang: Reference, released: bool, reason: str) -> None:
         if status := self._statuses.get(gang):
             status.released, status.reason = released, reason
 
     def _status(self, gang: Gang) -> GangStatus:
-        claim = claim_of(self.context, gang)
+        claim = claim_of(gang)
         lacks = f"{gang.missing()} more" if gang.minimum else "unknown"
         if claim:
             lacks += f" ({format_amounts(total_requests(claim.pods))})"

@@ -1,6 +1,7 @@
 """MakeRoom: move a few pods so that a waiting pod or gang fits, in a cluster whose free room is scattered."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import combinations, islice
 
 import numpy as np
@@ -39,7 +40,7 @@ class MakeRoom(ScopedStrategy):
     def run(self) -> None:
         self._unserved = {}
         for claim in claims(self.context):
-            is_open = all(pod in self.cluster and pod in self.scope for pod in claim.pods)
+            is_open = claim.is_open(self.context) and all(pod in self.scope for pod in claim.pods)
             if is_open and self.context.now - claim.since > self._pending_for and claim.shape not in self._unserved:
                 self._anyone_waited = True
                 if lacking := self._serve(claim):
@@ -64,22 +65,30 @@ class MakeRoom(ScopedStrategy):
             return "it seems to fit already, so it is not room that it waits for"
         if lacking := self._lacking_in_total(claim):
             return lacking
-        moves: _Moves = ()
-        self._refusal = ""
-        for count, pod in enumerate(claim.pods, start=1):
-            served = claim.pods[:count]
-            with self.context.supposing(self._proposal(claim, moves, ())):
-                # Earlier moves may have opened more than one slot.
-                if all(place(self.context, each) for each in served):
-                    continue
-                options = self._options(pod)
-            more = next((each for each in options if self._would_work(claim, moves + each, served)), None)
-            if more is None:
-                within = f"no {self._most_moves} or fewer moves open a slot, with every moved pod running elsewhere"
-                return f"{blocked}; {within}{self._refusal}"
-            moves += more
+        moves = self._find_moves(claim)
+        if moves is None:
+            within = f"no {self._most_moves} or fewer moves open a slot, with every moved pod running elsewhere"
+            return f"{blocked}; {within}{self._refusal}"
         verdict = self.context.propose(self._proposal(claim, moves, claim.pods))
         return "" if verdict else verdict.reason
+
+    def _find_moves(self, claim: Claim) -> _Moves | None:
+        """For each pod of the claim in turn, the cheapest set that works after those chosen so far."""
+        cluster, begun = self.cluster, len(self.cluster.transfers)
+        self._refusal = ""
+        moves: _Moves = ()
+        with cluster.trial(), ExitStack() as chosen:
+            for pod in claim.pods:
+                if place(self.context, pod):  # earlier moves may have opened more than one slot
+                    continue
+                filled = {each.destination for each in cluster.transfers[begun:]}
+                options = (self._proposal(claim, each, (pod,), moves) for each in self._options(pod, filled))
+                proposal = next(filter(self._would_work, options), None)
+                if proposal is None:
+                    return None
+                chosen.enter_context(self.context.supposing(proposal))
+                moves += proposal.pods
+        return moves
 
     def _lacking_in_total(self, claim: Claim) -> str:
         usable = self.cluster.nodes.ready & ~self.cluster.nodes.cordoned
@@ -90,14 +99,14 @@ class MakeRoom(ScopedStrategy):
                 return f"it needs {needed}, and the whole cluster has {format_amount(resource, free)} free"
         return ""
 
-    def _would_work(self, claim: Claim, moves: _Moves, served: tuple[Pod, ...]) -> bool:
-        with self.context.supposing(self._proposal(claim, moves, served)) as verdict:
+    def _would_work(self, proposal: Proposal) -> bool:
+        with self.context.supposing(proposal) as verdict:
             if not verdict and verdict.pod and not self._refusal:
                 self._refusal = f" (the cheapest would move {verdict.pod}, but {verdict.reason})"
             return bool(verdict)
 
-    def _proposal(self, claim: Claim, moves: _Moves, served: tuple[Pod, ...]) -> Proposal:
-        opened = {pod.node for pod in moves}
+    def _proposal(self, claim: Claim, moves: _Moves, served: tuple[Pod, ...], earlier: _Moves = ()) -> Proposal:
+        opened = {pod.node for pod in earlier + moves}
 
         def elsewhere(move: Move) -> Mask:
             return ~self.cluster.nodes.named(opened)
@@ -105,10 +114,10 @@ class MakeRoom(ScopedStrategy):
         reason = f"{claim} has waited {format_duration(self.context.now - claim.since)}, and fits once it has moved"
         return Proposal(Kind.MOVE, moves, reason, elsewhere, elsewhere, optional=True, beneficiaries=served)
 
-    def _options(self, waiting: Pod) -> list[_Moves]:
+    def _options(self, waiting: Pod, filled: set[str]) -> list[_Moves]:
         """Sets of pods whose departure from one node could let the pod in, the cheapest first."""
         cluster, forecast = self.cluster, self.context.forecast(waiting)
-        possible = forecast.feasible_without(*CURABLE_BY_EVICTION) & self.context.working
+        possible = forecast.feasible_without(*CURABLE_BY_EVICTION) & self.context.working & ~cluster.nodes.named(filled)
         only_room_lacks = forecast.feasible_without("NodeResourcesFit")
         distance = np.where(only_room_lacks, 0.0, 1.0)
         for resource, amount in waiting.requests.items():

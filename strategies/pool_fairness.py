@@ -1,7 +1,7 @@
 """PoolFairness: take room from a pool that is ahead, for a named pod of a pool that is starving."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from strategies.pool_books import PoolBooks
 from strategies.pool_config import MODE, POOL, POOLS, read_allocation_file, repeated_names
 from strategies.pool_tree import FIFO, Member
 from strategies.pool_victims import VictimSearch
-from strategies.waiting import Claim, claims, obstacle
+from strategies.waiting import Claim, claims, obstacle, rest_of_release
 
 _ARBITERS = ("volcano", "kai-scheduler", "yunikorn")
 _KUEUE_LABELS = ("kueue.x-k8s.io/managed", "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/podset")
@@ -63,6 +63,9 @@ class PoolFairness(Strategy):
         return {**args, "pools": list(pools.values()), "warnings": warnings}
 
     def run(self) -> None:
+        for gang in self.cluster.gangs() if self.context.unfinished_releases else ():
+            if proposal := rest_of_release(self.context, gang):
+                self.context.propose(proposal)
         self._unserved = {}
         starving = [claim for claim in claims(self.context) if self._is_starving(claim)]
         if not starving:
@@ -72,13 +75,29 @@ class PoolFairness(Strategy):
         waiting: defaultdict[Member, list[Claim]] = defaultdict(list)
         for claim in starving:
             waiting[books.member_of(claim.pods[0])].append(claim)
-        while workload := next(
-            (each for each in books.shares.workloads_in_order(books.root) if waiting.get(each)), None
-        ):
-            claim = waiting[workload].pop(0)
-            is_open = claim.shape not in self._unserved and all(pod in self.cluster for pod in claim.pods)
-            if is_open and (why_not := self._serve(books, claim)):
+        # Every exchange changes the shares, and so who comes next.
+        while self._serve_next(books, waiting):
+            pass
+
+    def _serve_next(self, books: PoolBooks, waiting: Mapping[Member, list[Claim]]) -> bool:
+        order = list(books.shares.workloads_in_order(books.root))
+        candidates = self._candidates(books, order)
+        # What no victim can be found for is no easier for a pod like it that comes later in the same pool.
+        hopeless: dict[tuple[object, ...], str] = {}
+        for workload in order:
+            while waiting.get(workload):
+                claim = waiting[workload].pop(0)
+                if claim.shape in self._unserved or not claim.is_open(self.context):
+                    continue
+                likeness = (workload.parent, *((pod.namespace, id(pod.spec)) for pod in claim.pods))
+                search = VictimSearch(self.context, books, claim, candidates)
+                why_not = hopeless.get(likeness) or self._serve(books, claim, search)
+                if not why_not:
+                    return True
                 self._unserved[claim.shape] = f"{claim} stays Pending: {why_not}"
+                if not search.found_any:
+                    hopeless[likeness] = why_not
+        return False
 
     def describe(self, pod: Pod) -> str:
         pool = self._at_first.member_of(pod).parent
@@ -103,8 +122,8 @@ class PoolFairness(Strategy):
         return Findings(notes, pools=self._at_first.statuses(after=PoolBooks(self.args, self.context)))
 
     def _is_starving(self, claim: Claim) -> bool:
-        ours = not any(self._is_left_to_others(pod) or pod.uid in self.cluster.newcomers for pod in claim.pods)
-        return ours and self.context.now - claim.since > self._timeout
+        ours = not any(map(self._is_left_to_others, claim.pods))
+        return ours and claim.is_open(self.context) and self.context.now - claim.since > self._timeout
 
     def _is_left_to_others(self, pod: Pod) -> bool:
         if self.args.get("includeManaged"):
@@ -116,11 +135,10 @@ class PoolFairness(Strategy):
             or bool(declared and declared.system.times_out_itself)
         )
 
-    def _serve(self, books: PoolBooks, claim: Claim) -> str:
+    def _serve(self, books: PoolBooks, claim: Claim, search: VictimSearch) -> str:
         """Empty when room was found for the claim, and otherwise why not."""
         if not obstacle(self.context, claim.pods):
             return "it seems to fit already, so it is not room that it waits for"
-        search = VictimSearch(self.context, books, claim, self._candidates(books, claim))
         for _ in range(_OPTIONS_TRIED):
             victims = search.next_victims()
             if not victims:
@@ -134,16 +152,14 @@ class PoolFairness(Strategy):
             search.rule_out(verdict.pod or victims[0], verdict.reason)
         return search.why_not
 
-    def _candidates(self, books: PoolBooks, claim: Claim) -> list[Pod]:
+    def _candidates(self, books: PoolBooks, order: list[Member]) -> list[Pod]:
         """The pool furthest ahead first; there, the lowest priority, then QoS class, then the newest workload."""
-        claimant = books.member_of(claim.pods[0])
-        ahead = {each: rank for rank, each in enumerate(reversed(list(books.shares.workloads_in_order(books.root))))}
-        first_of_pool: dict[Member | None, int] = {}
+        first_of_pool: dict[Member, int] = {}
         keyed = []
-        for workload, rank in ahead.items():
+        for rank, workload in enumerate(reversed(order)):
             pool = workload.parent
             turn = first_of_pool.setdefault(pool, rank) if pool and pool.mode == FIFO else rank
-            for pod in books.running.get(workload, ()) if workload is not claimant else ():
+            for pod in books.running.get(workload, ()):
                 if pod in self.cluster and not self._is_left_to_others(pod):
                     keyed.append(((turn, pod.priority, QOS_RANK.get(pod.qos, 1), rank, -pod.created, pod.key), pod))
         return [pod for _, pod in sorted(keyed, key=lambda each: each[0])]

@@ -8,6 +8,7 @@ from descheduler.cluster.objects import Pod
 from descheduler.decisions.proposals import Kind
 from descheduler.decisions.strategy import Context
 from strategies.pool_books import PoolBooks, held_by
+from strategies.pool_tree import FAIR
 from strategies.waiting import Claim, place
 
 
@@ -18,6 +19,12 @@ class VictimSearch:
         self._context, self._cluster, self._books, self._claim = context, context.cluster, books, claim
         self._candidates = candidates
         self._ruled_out: set[Pod] = set()
+        self._claimant = books.member_of(claim.pods[0])
+        self._own_pools = set(self._claimant.lineage())
+        self._pools_decide = all(
+            pool.mode == FAIR or not any(child.mode for child in pool.children) for pool in self._own_pools if pool.mode
+        )
+        self.found_any = False
         self._refusal = ""
         self._objections: dict[str, None] = {}
 
@@ -42,6 +49,7 @@ class VictimSearch:
                 victims += more
                 if not place(self._context, pod):
                     return []
+        self.found_any = True
         return victims
 
     def _room_for(self, pod: Pod, taken: list[Pod], single: bool) -> list[Pod]:
@@ -53,8 +61,15 @@ class VictimSearch:
         for candidate in self._candidates:
             if candidate.node not in nodes or candidate in self._ruled_out or candidate not in cluster:
                 continue
-            alike = (self._books.member_of(candidate), id(candidate.spec))
-            if objections.get(alike):
+            donor = self._books.member_of(candidate)
+            # Between pools it does not matter which workload a single pod belongs to.
+            apart = self._pools_decide and donor.parent not in self._own_pools
+            alike = (
+                donor.parent if apart and not gangs.membership(candidate) else donor,
+                id(candidate.demand),
+                candidate.priority,
+            )
+            if donor is self._claimant or objections.get(alike):
                 continue
             lacking, earlier = cluster.shortfall(pod.requests, candidate.node), gathered[candidate.node]
             if candidate in earlier or not any(resource in lacking for resource in held_by([candidate])):

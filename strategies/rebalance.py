@@ -59,8 +59,8 @@ class Rebalance(BandStrategy):
     def findings(self) -> Findings:
         findings = super().findings()
         if self._moves:
-            result = f"moves: {self._moves}, to bring {self._relieved} nodes within their target"
-            findings.notes.insert(0, f"{result}; the lower bound is {self._lower_bound}")
+            moves = f"moves planned: {self._moves} (the lower bound is {self._lower_bound})"
+            findings.results.append(f"{moves}; nodes that they bring within their target: {self._relieved}")
         return findings
 
     def _movable(self, node: str, excess: dict[str, int]) -> list[Pod]:

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from descheduler.cluster.gangs import Gang
-from descheduler.cluster.objects import Pod
+from descheduler.cluster.gangs import Gang, membership
+from descheduler.cluster.objects import Pod, Reference
+from descheduler.cluster.times import format_duration
+from descheduler.decisions.proposals import Kind, Proposal
 from descheduler.decisions.strategy import Context
+from descheduler.placement.simulation import place_in_queue
 
 
 class Claim(NamedTuple):
@@ -15,6 +18,12 @@ class Claim(NamedTuple):
 
     def __str__(self) -> str:
         return str(self.gang or self.pods[0])
+
+    def is_open(self, context: Context) -> bool:
+        """False once the plan has placed one of its pods, and for what gave up its room during this run."""
+        cluster = context.cluster
+        released = self.gang and any(cluster.left_by.get(cluster.workload_of(pod)) for pod in self.gang.members)
+        return not released and all(pod in cluster and pod.uid not in cluster.newcomers for pod in self.pods)
 
     @property
     def priority(self) -> int:
@@ -31,24 +40,38 @@ class Claim(NamedTuple):
 
 
 def claims(context: Context) -> Iterator[Claim]:
-    """In the scheduler's queue order."""
-    cluster, seen = context.cluster, set()
+    """In the scheduler's queue order. A pod for which preemption is already making room has none."""
+    cluster = context.cluster
+    gangs: dict[Reference, Gang | None] = {}
     for pod in cluster.queue():
-        gang = cluster.gang_of(pod)
-        if gang is None or (gang.minimum and not gang.missing()):
-            yield Claim((pod,))
-        elif gang.reference not in seen:
-            seen.add(gang.reference)
-            if claim := claim_of(context, gang):
+        declared = membership(pod)
+        if declared and declared.gang not in gangs:
+            gang = cluster.gang_of(pod)
+            gangs[declared.gang] = gang if gang and (gang.minimum is None or gang.missing()) else None
+            if gang and (claim := claim_of(gang)):
                 yield claim
+        if not (pod.nominated_node or (declared and gangs[declared.gang])):
+            yield Claim((pod,))
 
 
-def claim_of(context: Context, gang: Gang) -> Claim | None:
+def claim_of(gang: Gang) -> Claim | None:
     """The waiting members that would complete the gang, if it has enough."""
-    place = {pod: index for index, pod in enumerate(context.cluster.queue())}
-    waiting = sorted((pod for pod in gang.waiting if not pod.spec.gated), key=lambda pod: place.get(pod, len(place)))
-    needed = gang.needed(waiting)
+    needed = gang.needed(sorted((pod for pod in gang.waiting if not pod.spec.gated), key=place_in_queue))
     return Claim(tuple(needed), gang) if needed else None
+
+
+def rest_of_release(context: Context, gang: Gang) -> Proposal | None:
+    """For a gang whose release an earlier run could not finish."""
+    begun = context.unfinished_releases.get(str(gang.reference))
+    if begun is None or not gang.missing():
+        return None
+    left = tuple(pod for pod in gang.bound if pod.created < begun and context.on_working_node(pod))
+    if not left:
+        return None
+    others = (each for each in claims(context) if not (each.gang and each.gang.reference == gang.reference))
+    heir = next((each.pods for each in others if not obstacle(context, each.pods, without=left)), ())
+    reason = f"the release of {gang} was cut short {format_duration(context.now - begun)} ago"
+    return Proposal(Kind.YIELD, left, reason, beneficiaries=heir, resumed=True)
 
 
 def place(context: Context, pod: Pod) -> bool:

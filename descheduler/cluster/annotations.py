@@ -17,6 +17,7 @@ DEFAULT_STORAGE_CLASS = "storageclass.kubernetes.io/is-default-class"
 JOB_INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
+GROUP_MINIMUM = "scheduling.k8s.io/group-min-member"
 VOLCANO_ROLE = "volcano.sh/task-spec"
 KOORDINATOR_NAME = "gang.scheduling.koordinator.sh/name"
 KOORDINATOR_MINIMUM = "gang.scheduling.koordinator.sh/min-available"

@@ -38,6 +38,8 @@ class System:
     role_key: str = ""
     counts_succeeded: bool = False
     times_out_itself: bool = False
+    starts_with_leader: bool = False
+    """The other members may be created only once the first is ready."""
 
 
 def _value(pod: Pod, key: str) -> str:
@@ -101,7 +103,9 @@ def _native(snapshot: Snapshot, pod: Pod, name: str) -> Minimum | None:
 
 _LEGACY = "pod-group.scheduling.sigs.k8s.io"
 _LEADER_WORKER = "leaderworkerset.sigs.k8s.io"
+# These two name a gang by something other than a label or annotation.
 NATIVE = System("Kubernetes", (), (_native,))
+BY_CONTROLLER = System("kube-batch", (), (_stated(note.GROUP_MINIMUM),), counts_succeeded=True)
 # A pod can carry two declarations, as under Kueue and coscheduling together. The stricter systems come first.
 SYSTEMS = (
     System(
@@ -112,6 +116,7 @@ SYSTEMS = (
         (f"{_LEADER_WORKER}/name",),
         (_stated(note.LEADER_WORKER_SIZE, True),),
         numbered_by=f"{_LEADER_WORKER}/group-index",
+        starts_with_leader=True,
     ),
     System(
         "Volcano",  # and kube-batch, from which it took the annotation
@@ -157,6 +162,8 @@ def membership(pod: Pod) -> Membership | None:
             if name and (not system.also_needs or _value(pod, system.also_needs)):
                 number = f"-{_value(pod, system.numbered_by)}" if system.numbered_by else ""
                 return Membership(Reference(pod.namespace, system.name, name + number), system)
+    if pod.owners and note.GROUP_MINIMUM in pod.annotations:
+        return Membership(Reference(pod.namespace, BY_CONTROLLER.name, pod.owners[0].name), BY_CONTROLLER)
     if pod.spec.native_group:
         return Membership(Reference(pod.namespace, NATIVE.name, "/".join(filter(None, pod.spec.native_group))), NATIVE)
     return None

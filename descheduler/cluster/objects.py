@@ -152,7 +152,6 @@ class JobLimits(NamedTuple):
 
 
 class Owner(msgspec.Struct, frozen=True, gc=False, kw_only=True):
-    uid: str
     parent: Reference | None
     created: float
     deleting: bool

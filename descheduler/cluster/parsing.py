@@ -50,14 +50,13 @@ class Parser:
             for each in status.conditions
             for since in (each.last_transition_time,)
         )
-        owners = meta.owner_references
         return Pod(
             namespace=namespace,
             name=meta.name,
             uid=meta.uid or f"{namespace}/{meta.name}",
             labels=labels,
             annotations=self._shared_labels(meta.annotations),
-            owners=self._shared(owners if len(owners) < 2 else tuple(sorted(owners, key=lambda o: not o.controller))),
+            owners=self._owners(meta.owner_references),
             spec=spec,
             demand=demand,
             qos=intern(status.qos_class or requests.qos_class(spec.containers, spec.pod_requests, spec.pod_limits)),
@@ -97,7 +96,6 @@ class Parser:
         # A Deployment's pods come from its ReplicaSets, most of which are old revisions that make none.
         template = spec.template if kind != "Deployment" and spec.replicas != 0 else None
         return Owner(
-            uid=meta.uid,
             parent=Reference(namespace, intern(parent.kind), parent.name) if parent else None,
             created=optional_time(meta.creation_timestamp) or 0.0,
             deleting=meta.deletion_timestamp is not None,
@@ -120,6 +118,16 @@ class Parser:
             raw.tolerations, raw.scheduler_name = self._shared(raw.tolerations), intern(raw.scheduler_name)
             spec = self._specs[key] = parse_spec(raw, namespace, labels)
         return spec
+
+    def _owners(self, raw: tuple[wire.OwnerReference, ...]) -> tuple[wire.OwnerReference, ...]:
+        if raw not in self._values:
+            owners = (
+                wire.OwnerReference(intern(each.kind), intern(each.name), each.uid, each.controller) for each in raw
+            )
+            shared = tuple(sorted(owners, key=lambda each: not each.controller))
+            self._values[shared if shared == raw else raw] = shared
+        found: tuple[wire.OwnerReference, ...] = self._values[raw]
+        return found
 
     def _shared_labels(self, labels: dict[str, str]) -> Labels:
         if not labels:

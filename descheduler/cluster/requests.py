@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from sys import intern
 from typing import NamedTuple
 
 from descheduler.cluster import wire
@@ -46,7 +47,7 @@ def container(raw: wire.Container, init: bool) -> Container:
     role = ("sidecar" if raw.restart_policy == "Always" else "init") if init else "main"
     # Templates are stored without this default, which pods get: a missing request takes the limit.
     requests = milli(raw.resources.limits | raw.resources.requests)
-    return Container(raw.name, raw.image, requests, milli(raw.resources.limits), role)
+    return Container(intern(raw.name), intern(raw.image), requests, milli(raw.resources.limits), role)
 
 
 def total(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from sys import intern
 from typing import Any, NamedTuple
 
 import msgspec
@@ -76,7 +77,7 @@ class Selector(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
 
     @classmethod
     def of_labels(cls, labels: Labels) -> "Selector":
-        return cls.of(Requirement(key, "In", (value,)) for key, value in labels.items())
+        return cls.of(Requirement(intern(key), "In", (intern(value),)) for key, value in labels.items())
 
     def matches(self, labels: Labels) -> bool:
         for requirement in self.requirements:  # noqa: SIM110 (a hot path, and all() is slower)

@@ -1,7 +1,8 @@
 """Everything that planning knows about one cluster."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from sys import intern
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,7 +13,8 @@ from descheduler.cluster.kinds import KINDS, Kind
 from descheduler.cluster.objects import Budget, Node, Owner, Pod, Reference
 from descheduler.cluster.quantities import amounts
 from descheduler.cluster.readings import State, Usage
-from descheduler.cluster.selectors import EVERYTHING, Labels, from_wire
+from descheduler.cluster.selector_index import SelectorIndex
+from descheduler.cluster.selectors import EVERYTHING, Labels, Selector, from_wire
 
 _Wire = TypeVar("_Wire", bound=wire.Object)
 
@@ -38,6 +40,7 @@ class Snapshot:
         """By namespace, then name."""
         self.unreadable: dict[tuple[str, str, str], Unreadable] = {}
         self._others: dict[tuple[str, str], dict[str, Any]] = {}
+        self._indexes: dict[str, dict[str, SelectorIndex[str]]] = {}
         self._parser = parsing.Parser()
 
     def put(self, kind: Kind, raw: wire.Object | Unreadable) -> None:
@@ -58,8 +61,13 @@ class Snapshot:
             stand_in = parsing.budget(wire.Budget(wire.Meta(name=raw.name, namespace=raw.namespace)))
             self.budgets[stand_in.namespace][raw.name] = msgspec.structs.replace(stand_in, selector=EVERYTHING)
 
+    def compact(self) -> None:
+        """Once the bulk is in, what served to find equal specs and labels is only a cost."""
+        self._parser = parsing.Parser()
+
     def delete(self, kind: Kind, namespace: str, name: str) -> None:
         self.unreadable.pop((kind.name, namespace, name), None)
+        self._indexes.get(kind.name, {}).pop(namespace or "default", None)
         if kind.wire is wire.Pod:
             self.pods.pop((namespace, name), None)
         elif kind.wire is wire.Node:
@@ -75,13 +83,15 @@ class Snapshot:
         meta = raw.metadata
         if not meta.name:
             raise ValueError("it has no name")
+        if self._indexes:
+            self._indexes.get(kind.name, {}).pop(meta.namespace or "default", None)
         if isinstance(raw, wire.Pod):
             pod = self._parser.pod(raw)
             self.pods[pod.namespace, pod.name] = pod
         elif isinstance(raw, wire.Node):
             self.nodes[meta.name] = self._parser.node(raw)
         elif isinstance(raw, wire.Owner):
-            reference = Reference(meta.namespace or "default", kind.name, meta.name)
+            reference = Reference(intern(meta.namespace or "default"), kind.name, intern(meta.name))
             self.owners[reference] = self._parser.owner(kind.name, raw)
         elif isinstance(raw, wire.Budget):
             budget = parsing.budget(raw)
@@ -115,8 +125,27 @@ class Snapshot:
         return controller
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
-        budgets = self.budgets.get(pod.namespace, {}).values()
-        return sorted((each for each in budgets if each.selector.matches(pod.labels)), key=str)
+        budgets = self.budgets.get(pod.namespace, {})
+        index = self._index("PodDisruptionBudget", pod.namespace, ((b.selector, b.name) for b in budgets.values()))
+        return [budgets[name] for name in sorted(index.matching(pod.labels))]
+
+    def service_selector(self, pod: Pod) -> Selector:
+        """What all the Services in front of the pod select."""
+        services = self.objects("Service", wire.Service, pod.namespace)
+        selectors = ((Selector.of_labels(each.spec.selector), name) for name, each in services.items())
+        matching = self._index("Service", pod.namespace, selectors).matching(pod.labels)
+        return Selector.of_labels(
+            {key: value for name in matching for key, value in services[name].spec.selector.items()}
+        )
+
+    def _index(self, kind: str, namespace: str, entries: Iterable[tuple[Selector, str]]) -> SelectorIndex[str]:
+        """Built on first use, and dropped when an object of that kind changes."""
+        indexes = self._indexes.setdefault(kind, {})
+        if namespace not in indexes:
+            indexes[namespace] = SelectorIndex()
+            for selector, name in entries:
+                indexes[namespace].add(selector, name)
+        return indexes[namespace]
 
 
 def _check_deferred_fields(raw: wire.Object) -> None:

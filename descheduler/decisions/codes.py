@@ -53,7 +53,11 @@ class Code(StrEnum):
     # Landing
     NO_FIT = "NoNodeFits", "fits no other node", "add room, or set safeguards.allowPending: true and nodeFit: false"
     NO_BETTER_NODE = "NoBetterNode", "no better node has room", "add room, or loosen the strategy's thresholds"
-    WOULD_RETURN = "WouldReturn", "would come straight back", "set safeguards.placement: Fit to evict all the same"
+    WOULD_RETURN = (
+        "WouldReturn",
+        "would come straight back",
+        "change what draws it there, or set safeguards.placement: Ignore",
+    )
     WOULD_NOT_HELP = "WouldNotHelp", "would land somewhere no better", "set safeguards.placement: Fit"
     WOULD_HARM = "WouldHarm", "would make something else worse", "loosen the strategy or constraint that objects"
     WOULD_PREEMPT = "WouldPreempt", "would preempt other pods", "add room, or set the pod's preemptionPolicy: Never"

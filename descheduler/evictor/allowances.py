@@ -50,7 +50,7 @@ def check_availability(cluster: Simulation, pod: Pod, desired: int, max_unavaila
     if isinstance(max_unavailable, str):
         max_unavailable = desired * int(max_unavailable.removesuffix("%")) // 100
     most = max(1, max_unavailable)
-    ready = sum(each.ready and each.active for each in cluster.siblings(pod))
+    ready = cluster.ready_replicas(pod)
     spare = min(most - max(0, desired - ready), ready - (desired > 1))
     state = f"{workload} has {ready} of {desired} ready"
     if spare > 0:

@@ -84,7 +84,7 @@ class Evictor:
     def _check_benefit(self, proposal: Proposal, handover: Handover, rules: Rules) -> Verdict | None:
         if proposal.beneficiaries:
             if not handover.lacks_room():
-                reason = f"{proposal.beneficiaries[0]} seems to fit already, so it is not room that it waits for"
+                reason = f"{proposal.beneficiaries[0]} fits already, or will once terminating pods are gone"
                 return Verdict(Code.NO_BENEFICIARY, reason)
             return None
         needs_reason = proposal.kind is Kind.YIELD and rules.placement is not Placement.IGNORE
@@ -164,4 +164,5 @@ class Evictor:
 def _yields(proposal: Proposal) -> Callable[[Pod], bool] | None:
     if proposal.kind is not Kind.YIELD:
         return None
-    return lambda pod: proposal.resumed or pod in proposal.pods
+    together = frozenset(proposal.pods)
+    return lambda pod: proposal.resumed or pod in together

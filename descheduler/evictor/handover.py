@@ -32,8 +32,19 @@ class Handover:
         return bool(pod.spec.native_group) or (self._rules.scheduler(pod).gang_aware and bool(gangs.membership(pod)))
 
     def lacks_room(self) -> bool:
-        with self._cluster.trial():
-            return not all(self._bind(pod) for pod in self._waiting)
+        """False if the beneficiaries fit already, or will get the room of pods that are terminating."""
+        cluster = self._cluster
+        with cluster.trial():
+            if all(self._bind(pod) for pod in self._waiting):
+                return False
+        rehearsal = Handover(cluster, self._waiting, self._rules)
+        leaving = sorted(cluster.terminating, key=lambda pod: pod.key)
+        with cluster.trial():
+            for pod in leaving:
+                cluster.remove(pod)
+            for pod in leaving:
+                rehearsal.offer(pod.node, last=pod is leaving[-1])
+        return not rehearsal.complete
 
     def blocking_the_queue(self, victims: Sequence[Pod]) -> list[Pod]:
         """Waiting pods of the victims' own workloads that stand ahead of a beneficiary, and would take the room.
@@ -62,7 +73,9 @@ class Handover:
             if pod in self._waiting:
                 if not self._binds_with_gang(pod) and self._bind(pod):
                     served.append(pod)
-            elif not cluster.shortfall(pod.requests, node) and self._takes_room(pod, node):
+            elif (
+                node in cluster.nodes.row and not cluster.shortfall(pod.requests, node) and self._takes_room(pod, node)
+            ):
                 cluster.bind(pod, node)
                 self._rivals.append(pod)
         self._waiting = [pod for pod in self._waiting if pod not in served]
@@ -80,10 +93,9 @@ class Handover:
     def _see_off_earlier_evictions(self) -> None:
         """In a real run, the first pods of a proposal are still terminating when the rest are checked again."""
         cluster = self._cluster
-        for evicted, _ in cluster.transfers:
-            pod = cluster.snapshot.pods.get(evicted.key)
-            if pod and pod.uid == evicted.uid and pod in cluster:
-                cluster.remove(pod)
+        evicted = {each.pod.uid for each in cluster.transfers} if cluster.terminating else ()
+        for pod in [each for each in cluster.terminating if each.uid in evicted]:
+            cluster.remove(pod)
 
     def _binds_with_gang(self, pod: Pod) -> bool:
         return self.is_held_back(pod) or pod.unschedulable_since is None

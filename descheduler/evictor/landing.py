@@ -14,7 +14,7 @@ from descheduler.placement.forecast import Forecast
 from descheduler.placement.nodes import Mask
 from descheduler.placement.plugins.devices import needs_allocation
 from descheduler.placement.preemption import preemption_target
-from descheduler.placement.replacement import OldPod, old_pod_states
+from descheduler.placement.replacement import OldPod, old_pod_states, replaced_at_once
 from descheduler.placement.simulation import Simulation
 from descheduler.policy.model import Placement
 
@@ -69,6 +69,7 @@ class LandingJudge:
                 pod = cluster.terminate(pod)
             else:
                 cluster.remove(pod)  # a replacement that fits nowhere is tried again once the old pod has gone
+                self._let_beneficiaries_in()
             forecast = Forecast(cluster, self._move.replacement, self._scheduler)
             if forecast.feasible.any():
                 break
@@ -80,6 +81,14 @@ class LandingJudge:
         for refusal in self._requirements(forecast):
             return Landing(refusal)
         return self._landing(forecast)
+
+    def _let_beneficiaries_in(self) -> None:
+        """A pod that is waiting when the room comes free takes it before a later replacement can."""
+        cluster, old = self._cluster, self._move.pod
+        for pod in self._proposal.beneficiaries if not replaced_at_once(old) else ():
+            has_room = pod in cluster and not cluster.shortfall(pod.requests, old.node)
+            if has_room and Forecast(cluster, pod, self._rules.scheduler(pod)).feasible[self._move.source]:
+                cluster.bind(pod, old.node)
 
     def _requirements(self, forecast: Forecast) -> Iterator[Verdict]:
         """What holds whatever the safeguards say."""

@@ -70,7 +70,7 @@ def _still_lands(cluster: Simulation, flight: Flight, reserved: Pod, taken: set[
         return True
     with cluster.trial():
         cluster.remove(reserved)
-        if old and old.uid == flight.step.pod.uid and not replaced_at_once(old):
+        if old and old.uid == flight.step.pod.uid and old in cluster and not replaced_at_once(old):
             cluster.remove(old)
         pod = msgspec.structs.replace(reserved, node="")
         forecast = Forecast(cluster, pod, flight.decision.seat.scheduler(pod))

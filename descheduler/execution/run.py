@@ -9,7 +9,7 @@ from http import HTTPStatus
 from descheduler.cluster.times import format_time
 from descheduler.decisions.codes import Code
 from descheduler.decisions.plan import Outcome
-from descheduler.decisions.results import PoolStatus, Report
+from descheduler.decisions.results import Note, PoolStatus, Report
 from descheduler.errors import RunError
 from descheduler.evictor.rules import Inputs, Progress
 from descheduler.execution.dispatch import Dispatch
@@ -162,6 +162,8 @@ class _RealRun:
         skipped = [each for each in reporting.skips(last) if (each.namespace, each.name) not in evicted]
         report = draft.finish(last, dispatch.evictions, skipped)
         report.warnings += dispatch.warnings
+        earlier = [each for plan in self._plans[:-1] for each in plan.findings]
+        report.notes[:0] = [Note(strategy=name, text=text) for name, findings in earlier for text in findings.results]
         lost_members = {(gang.namespace, gang.name) for gang in waves.released}
         statuses = [status for plan in self._plans for _, findings in plan.findings for status in findings.gangs]
         released = {(g.namespace, g.name): g for g in statuses if g.released and (g.namespace, g.name) in lost_members}

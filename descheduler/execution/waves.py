@@ -63,8 +63,8 @@ class Waves:
             for task in [task for task in self._tasks if task.wave == wave]:
                 self._attempt(task, node_set)
             self._settle()
-        progressed = len(dispatch.evictions) > evicted or self._refused() > refused or mirror.node_sets != node_set
-        return progressed and any(each.seat.rules.waits for each in plan.decisions)
+        progressed = len(dispatch.evictions) > evicted or self._refused() > refused
+        return bool(self._tasks) or (progressed and any(each.rules.waits for each in plan.decisions))
 
     def abandon(self, reason: str) -> None:
         for task in self._tasks:

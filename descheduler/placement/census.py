@@ -1,47 +1,18 @@
-"""Finds the pods that a selector matches, and the selectors that match a pod, without scanning the cluster."""
+"""Counts the pods that a selector matches, and finds the terms that match a pod, without scanning the cluster."""
 
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from descheduler.cluster.constraints import PodTerm
 from descheduler.cluster.objects import Pod
+from descheduler.cluster.selector_index import SelectorIndex
 from descheduler.cluster.selectors import Labels, Selector
 from descheduler.placement.nodes import Ints, NodeTable
 
-_Item = TypeVar("_Item", bound=Hashable)
 _KEPT_TALLIES = 128
 _FEW_PODS = 256
-
-
-class SelectorIndex(Generic[_Item]):
-    """Items filed under one label that their selector demands, so a pod meets only those that might match it."""
-
-    def __init__(self) -> None:
-        self._filed: dict[tuple[str, str] | None, dict[_Item, Selector]] = {}
-
-    def add(self, selector: Selector, item: _Item) -> None:
-        for label in _demanded_labels(selector):
-            self._filed.setdefault(label, {})[item] = selector
-
-    def remove(self, selector: Selector, item: _Item) -> None:
-        for label in _demanded_labels(selector):
-            del self._filed[label][item]
-            if not self._filed[label]:
-                del self._filed[label]
-
-    def matching(self, labels: Labels) -> Iterator[_Item]:
-        for label in (None, *labels.items()):
-            if label in self._filed:
-                yield from (item for item, selector in self._filed[label].items() if selector.matches(labels))
-
-
-def _demanded_labels(selector: Selector) -> Iterable[tuple[str, str] | None]:
-    for requirement in selector.requirements:
-        if requirement.operator == "In":
-            return {(requirement.key, value) for value in requirement.values}
-    return (None,)
 
 
 @dataclass(eq=False, slots=True)

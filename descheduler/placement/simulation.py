@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -35,22 +35,42 @@ class Trial:
     kept: bool = False
 
 
+@dataclass(slots=True)
+class _Workload:
+    reference: Reference
+    pods: list[Pod] = field(default_factory=list)
+    ready: int = 0
+    present: int = 0
+    """Its active pods, and the terminating ones that have not been replaced yet."""
+
+    def update(self, pod: Pod, change: int) -> None:
+        (list.append if change > 0 else list.remove)(self.pods, pod)
+        if pod.active:
+            self.ready += change * pod.ready
+            self.present += change
+        elif not (pod.finished or pod.owned_by("ReplicaSet")):
+            self.present += change
+
+
 class Simulation:
     """Nothing it returns is in a meaningful order unless it says so. Sort before deciding."""
 
     def __init__(self, snapshot: Snapshot) -> None:
+        snapshot.compact()
         self.snapshot = snapshot
         self.newcomers: set[str] = set()
         """UIDs of the pods, real or predicted, that were created during this run."""
         self.transfers: list[Transfer] = []
         self.left_by: defaultdict[Reference, list[str]] = defaultdict(list)
         """For each workload, the nodes that its pods left during this run."""
+        self.changes = 0
+        """Goes up with every change, so that an answer can be kept until the next."""
         self._undo: list[Callable[[], object]] | None = None
         self.rebuild()
 
     def rebuild(self) -> None:
         """Start again from the snapshot, as is needed when nodes come or go."""
-        self.nodes = NodeTable(self.snapshot.nodes.values())
+        self.refresh_nodes()
         self.census = Census(self.nodes)
         self.holdings = Holdings(self.snapshot, self.nodes)
         self.requested: defaultdict[str, Ints] = defaultdict(self.nodes.zeros)
@@ -58,11 +78,13 @@ class Simulation:
         """Requests as NodeResourcesFit scores them, with a default for containers that state none."""
         self.unbound: set[Pod] = set()
         self.nominated: set[Pod] = set()
+        self.terminating: set[Pod] = set()
+        """Those that still hold room."""
         self.lowest_priority = 2**31
         """No pod that holds room has a lower one."""
         self._on_node: defaultdict[str, set[Pod]] = defaultdict(set)
-        self._by_workload: defaultdict[Reference, list[Pod]] = defaultdict(list)
-        self._workloads: dict[tuple[str, OwnerReference], Reference] = {}
+        self._workloads: dict[Reference, _Workload] = {}
+        self._by_owner: defaultdict[str, dict[OwnerReference, _Workload]] = defaultdict(dict)
         self._by_gang: defaultdict[Reference, set[Pod]] = defaultdict(set)
         rows_by_demand: dict[int, tuple[Demand, list[int]]] = {}
         for pod in self.snapshot.pods.values():
@@ -74,6 +96,7 @@ class Simulation:
 
     def refresh_nodes(self) -> None:
         """Take up changed labels, taints and conditions, of the same nodes as before."""
+        self.changes += 1
         self.nodes = NodeTable(self.snapshot.nodes.values())
 
     # Changes
@@ -132,6 +155,7 @@ class Simulation:
             self._undo.append(step)
 
     def _update(self, pod: Pod, change: int) -> None:
+        self.changes += 1
         if (row := self._index(pod, change)) is not None:
             for totals, amount in self._charges(pod.demand):
                 totals[row] += change * amount
@@ -147,7 +171,7 @@ class Simulation:
         """Returns the pod's row if it holds room there."""
         apply = set.add if change > 0 else set.remove
         apply(self._on_node[pod.node] if pod.node else self.unbound, pod)
-        (list.append if change > 0 else list.remove)(self._by_workload[self.workload_of(pod)], pod)
+        self._workload(pod).update(pod, change)
         if declared := gangs.membership(pod):
             apply(self._by_gang[declared.gang], pod)
         if pod.nominated_node and not pod.node and pod.active:
@@ -155,6 +179,8 @@ class Simulation:
         row = None if pod.finished else self.nodes.row.get(pod.node)
         if row is not None:
             self.lowest_priority = min(self.lowest_priority, pod.priority)
+            if pod.terminating:
+                apply(self.terminating, pod)
             self.census.update(pod, row, change)
             self.holdings.update(pod, row, change)
         return row
@@ -169,27 +195,38 @@ class Simulation:
         return list(self._on_node.get(node, ()))
 
     def workload_of(self, pod: Pod) -> Reference:
-        """Remembered, so that a pod stays in its workload even if its owner is deleted during the run."""
-        if not pod.owners:
-            return self.snapshot.workload_of(pod)
-        key = (pod.namespace, pod.owners[0])
-        if key not in self._workloads:
-            self._workloads[key] = self.snapshot.workload_of(pod)
-        return self._workloads[key]
+        return self._workload(pod).reference
+
+    def _workload(self, pod: Pod) -> _Workload:
+        """Remembered by owner, so that a pod stays in its workload even if the owner is deleted during the run."""
+        known = self._by_owner[pod.namespace]
+        if pod.owners and (workload := known.get(pod.owners[0])):
+            return workload
+        reference = self.snapshot.workload_of(pod)
+        workload = self._workloads.setdefault(reference, _Workload(reference))
+        if pod.owners:
+            known[pod.owners[0]] = workload
+        return workload
 
     def siblings(self, pod: Pod) -> Sequence[Pod]:
         """Every pod of its workload, itself included."""
-        return self._by_workload.get(self.workload_of(pod), ())
+        return self._workload(pod).pods
 
     def workloads(self) -> list[Sequence[Pod]]:
-        return [pods for pods in self._by_workload.values() if pods]
+        return [each.pods for each in self._workloads.values() if each.pods]
+
+    def ready_replicas(self, pod: Pod) -> int:
+        return self._workload(pod).ready
 
     def desired_replicas(self, pod: Pod) -> int:
-        for owner in (self.snapshot.owners.get(self.workload_of(pod)), self.snapshot.owner_of(pod)):
-            if owner and owner.replicas is not None:
-                return owner.replicas
-        # A ReplicaSet has already replaced a terminating pod. Other owners have yet to.
-        return sum(each.active or not (each.finished or each.owned_by("ReplicaSet")) for each in self.siblings(pod))
+        workload, owners = self._workload(pod), self.snapshot.owners
+        if (top := owners.get(workload.reference)) and top.replicas is not None:
+            return top.replicas
+        if (own := self.snapshot.owner_of(pod)) and own.replicas is not None:
+            # Under a top owner that is not read, such as an Argo Rollout, its ReplicaSets together stand in.
+            controllers = {each.controller for each in {each.owners: each for each in workload.pods}.values()}
+            return sum(owners[each].replicas or 0 for each in controllers if each in owners)
+        return workload.present
 
     def gang_of(self, pod: Pod) -> Gang | None:
         declared = gangs.membership(pod)
@@ -225,4 +262,8 @@ class Simulation:
     def queue(self) -> list[Pod]:
         """The unschedulable pods, in the order in which the scheduler is likeliest to try them again."""
         waiting = [pod for pod in self.unbound if pod.active and pod.unschedulable_since is not None]
-        return sorted(waiting, key=lambda pod: (-pod.priority, pod.unschedulable_since, pod.revision, pod.key))
+        return sorted(waiting, key=place_in_queue)
+
+
+def place_in_queue(pod: Pod) -> tuple[object, ...]:
+    return -pod.priority, pod.unschedulable_since or float("inf"), pod.revision, pod.key

@@ -76,7 +76,7 @@ class Draft:
         report = self._report
         report.evictions, report.skipped = evictions, skipped
         for name, findings in plan.findings:
-            report.notes += [Note(strategy=name, text=text) for text in findings.notes]
+            report.notes += [Note(strategy=name, text=text) for text in findings.results + findings.notes]
             report.thresholds += findings.thresholds
             report.gangs += findings.gangs
             report.pools += findings.pools

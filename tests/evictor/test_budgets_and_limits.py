@@ -139,3 +139,12 @@ def test_a_live_migration_is_sent_past_its_budget_and_then_counts_against_the_li
     under_way = workload("busy", {"n1": 1}, annotations=migrates | {f"{prefix}eviction-in-progress": ""})
     report = plan(policy, NODES, machine, under_way, background=True)
     assert codes(report) == {"busy-0": "EvictionInProgress", "vm-0": "TotalLimit"}
+
+
+def test_the_replica_sets_of_an_owner_that_is_not_read_count_together():
+    revisions = workload("old", {"n1": 1}), workload("new", {"n2": 1}, status=NOT_READY)
+    for *_, replica_set in revisions:
+        replica_set["metadata"]["ownerReferences"] = [
+            {"kind": "Rollout", "name": "web", "uid": "web", "controller": True}
+        ]
+    assert codes(drain(revisions)) == {"old-0": "Availability"}

@@ -128,3 +128,13 @@ def test_the_deadline_ends_the_run_with_what_is_left_in_the_report(cluster):
     report = run(cluster, draining(), "--deadline", "8s")
     assert (len(cluster.evicted), codes(report)) == (1, {"Stopped"})
     assert "deadline" in report["stopped"]
+
+
+def test_a_node_that_joins_in_mid_run_is_used(cluster):
+    install(cluster, TAINTED, node("n2"), workload("web", {"n1": 3}, annotations={STOP_SECONDS: "1.5"}))
+    command = cluster.start("run", "--output", "json", policy=draining())
+    cluster.wait_for(lambda: cluster.evicted)
+    cluster.create(node("n3"))
+    report = command.wait().json
+    assert set(cluster.placement("web")) == {"n2", "n3"}
+    assert [each["landing"] for each in report["evictions"]] == ["hit"] * 3

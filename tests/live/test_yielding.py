@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.client import ApiFailure
+from tests.support.kubelet import STOP_SECONDS
 from tests.support.objects import MAINTENANCE, install, node, nodes, thing, workload
 from tests.support.planning import enabling
 
@@ -127,3 +128,17 @@ def test_two_moves_make_room_for_a_large_pod(cluster):
     report = run(cluster, enabling(MakeRoom={"pendingFor": "0s"}))
     assert [(each["name"], each["landing"]) for each in report["evictions"]] == [("a-0", "hit"), ("b-0", "hit")]
     assert cluster.placement("training") == {"n2": 1}
+
+
+def test_a_victim_that_is_slow_to_stop_is_not_followed_by_another(cluster):
+    slow = {"labels": {"pool": "batch"}, "annotations": {STOP_SECONDS: "3600"}}
+    holders = [
+        workload(
+            f"etl{number}", {"n1": 1}, cpu=1, kind="StatefulSet", owner={"updateStrategy": {"type": "OnDelete"}}, **slow
+        )
+        for number in range(4)
+    ]
+    install(cluster, node("n1"), holders, workload("notebook", waiting=1, cpu=1, labels={"pool": "research"}))
+    impatient = {"safeguards": {"waitTimeout": "1s"}}
+    run(cluster, enabling(None, impatient, PoolFairness={"poolLabel": "pool", "starvationTimeout": "0s"}))
+    assert len(cluster.evicted) == 1

@@ -1,8 +1,9 @@
 import json
+import random
 
 import pytest
 
-from tests.support.objects import MAINTENANCE, NOW, ago, budget, gang_of, node, nodes, thing, workload
+from tests.support.objects import MAINTENANCE, NOT_READY, NOW, ago, budget, gang_of, node, nodes, thing, workload
 from tests.support.planning import codes, enabling, evicted, plan, snapshot_of, waves
 
 
@@ -16,6 +17,7 @@ GANG_OF_TWO = {"gang": {"minCount": 2}}
 # Each declares a minimum of two.
 DECLARATIONS = {
     "kube-batch": (VOLCANO, [pod_group("scheduling.incubator.k8s.io/v1alpha1", minMember=2)]),
+    "kube-batch by controller": ({"annotations": {"scheduling.k8s.io/group-min-member": "2"}}, []),
     "Volcano": (VOLCANO, [pod_group("scheduling.volcano.sh/v1beta1", minMember=2)]),
     "Volcano roles": (
         {"annotations": VOLCANO["annotations"] | {"volcano.sh/task-spec": "worker"}},
@@ -214,3 +216,25 @@ def test_a_release_that_was_cut_short_is_finished():
     snapshot = snapshot_of(nodes(1, cpu=2), gang)
     snapshot.state.releases["coscheduling default/alpha"] = NOW - 60
     assert evicted(plan(enabling(RemoveIncompleteGangs={}), snapshot)) == ["alpha-1"]
+
+
+def test_no_gang_is_released_for_one_that_was_itself_released():
+    for seed in range(60):
+        rng, objects = random.Random(seed), []
+        for rank, name in enumerate("abc"):
+            held = rng.randint(1, 3)
+            gang = stuck(name, {f"n{rank}": held}, held + rng.randint(1, 3), age=9000 - rank, kind="StatefulSet")
+            objects += [node(f"n{rank}", held), gang]
+        report = release(objects)
+        released = {name for name, gone in statuses(report).items() if gone}
+        assert released == {name[0] for name in running(report)}
+        assert not released & {
+            pod.removeprefix("default/")[0] for each in report.evictions for pod in each.beneficiaries
+        }
+
+
+def test_a_leader_that_is_still_starting_is_not_a_stuck_gang():
+    leader = workload("serve", {"n1": 1}, cpu=2, status=NOT_READY, **ALL_OR_NOTHING["LeaderWorkerSet"][0])
+    report = release(nodes(1, cpu=2), leader, WAITER)
+    assert evicted(report) == []
+    assert "leader is still starting" in report.gangs[0].reason

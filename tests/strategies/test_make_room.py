@@ -67,3 +67,9 @@ def test_a_gang_gets_room_for_all_its_members_or_none(members, moves):
     residents = gpus("base", 4, {"n1": 1, "n2": 1}), small, gpus("light", 5, {"n3": 1}, cpu=1)
     report = make_room(residents, gpus("training", 4, waiting=members, labels=gang_of("g", members)))
     assert len(report.evictions) == moves
+
+
+@pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet"])
+def test_the_waiting_pod_takes_the_slot_before_a_late_replacement_could_return(kind):
+    pods = gpus("db", 4, {"n1": 1}, kind=kind), gpus("fixed", 2, {"n2": 1}, kind="Pod"), gpus("training", 8, waiting=1)
+    assert landings(make_room(pods, count=2)) == {"db-0": "n2"}

@@ -5,7 +5,7 @@ import pytest
 from descheduler.errors import InputError
 from strategies.pool_config import read_allocation_file
 from strategies.pool_tree import Member, Shares
-from tests.support.objects import GPU, budget, gang_of, node, nodes, workload
+from tests.support.objects import GPU, ago, budget, gang_of, node, nodes, workload
 from tests.support.planning import enabling, evicted, notes, plan, setup_of, waves
 
 
@@ -241,3 +241,24 @@ def test_a_pool_label_names_pools_of_the_allocation_file(tmp_path):
     report = plan(policy, nodes(2, cpu=3), etl(labels={"pool": "big"}), notebooks(labels={"pool": "undeclared"}))
     assert Counter(each.workload for each in report.evictions) == {"ReplicaSet batch/etl": 1}
     assert [each.name for each in report.pools] == ["big", "default", "undeclared"]
+
+
+def test_nothing_is_taken_for_a_pod_that_is_about_to_get_room_anyway():
+    assert evicted(plan(two_pools(), nodes(2, cpu=3), etl(), notebooks(1, status={"nominatedNodeName": "n1"}))) == []
+    holder = etl()
+    holder[0]["metadata"]["deletionTimestamp"] = ago(5)
+    report = plan(two_pools(), nodes(2, cpu=3), holder, notebooks(1))
+    assert evicted(report) == []
+    assert "once terminating pods are gone" in notes(report)
+
+
+def test_a_gang_with_a_member_on_a_deleted_node_still_yields_whole():
+    gang = etl({"gone": 1, "n1": 2}, labels=gang_of("g", 3), kind="StatefulSet")
+    report = plan(
+        two_pools(research={"minShare": 1}),
+        node("n1", cpu=2),
+        gang,
+        etl({"n1": 0}, "more", waiting=1, cpu=9),
+        notebooks(1, cpu=2),
+    )
+    assert evicted(report) == ["etl-0", "etl-1", "etl-2"]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from descheduler.cluster import wire
 from descheduler.cluster.constraints import HOSTNAME, ZONE, Spread
 from descheduler.cluster.objects import Pod
 from descheduler.cluster.selectors import EVERYTHING, Selector
@@ -30,10 +29,7 @@ def _with_default_selector(cluster: Simulation, pod: Pod, defaults: tuple[Spread
 
 def _default_selector(cluster: Simulation, pod: Pod) -> Selector:
     """What every Service in front of the pod, and its controller, select."""
-    selector = EVERYTHING
-    for service in cluster.snapshot.objects("Service", wire.Service, pod.namespace).values():
-        if service.spec.selector.items() <= pod.labels.items():
-            selector &= Selector.of_labels(service.spec.selector)
+    selector = cluster.snapshot.service_selector(pod)
     controller = pod.controller
     if controller and controller.kind in ("ReplicaSet", "StatefulSet", "ReplicationController"):
         if owner := cluster.snapshot.owners.get(controller):
