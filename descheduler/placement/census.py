@@ -37,13 +37,27 @@ class HeldTerm(NamedTuple):
     term: PodTerm
 
 
+class _ByValue(dict[str, list[Pod] | set[Pod]]):
+    """Pods by their value of one label. Most values have few pods, and a list is a quarter the size of a set."""
+
+    def add(self, value: str, pod: Pod) -> None:
+        pods = self.get(value, [])
+        if isinstance(pods, set):
+            pods.add(pod)
+        else:
+            self[value] = [*pods, pod] if len(pods) < _FEW_PODS else {*pods, pod}
+
+    def remove(self, value: str, pod: Pod) -> None:
+        self[value].remove(pod)
+
+
 class Census:
     """Covers the pods that hold room on a node: bound, and not finished."""
 
     def __init__(self, nodes: NodeTable) -> None:
         self._nodes = nodes
         self._pods: defaultdict[str, set[Pod]] = defaultdict(set)
-        self._by_label: defaultdict[str, dict[str, defaultdict[str, set[Pod]]]] = defaultdict(dict)
+        self._by_label: defaultdict[str, dict[str, _ByValue]] = defaultdict(dict)
         self._tallies: OrderedDict[tuple[frozenset[str], Selector], Tally] = OrderedDict()
         self._tally_index: SelectorIndex[Tally] = SelectorIndex()
         self._holders: dict[HeldTerm, Counter[int]] = {}
@@ -55,12 +69,11 @@ class Census:
 
     def update(self, pod: Pod, row: int, change: int) -> None:
         """Count a pod in (+1) or out (-1)."""
-        apply = set.add if change > 0 else set.remove
-        apply(self._pods[pod.namespace], pod)
+        (set.add if change > 0 else set.remove)(self._pods[pod.namespace], pod)
         if self._tallies:
             for key, by_value in self._by_label[pod.namespace].items():
                 if key in pod.labels:
-                    apply(by_value[pod.labels[key]], pod)
+                    (by_value.add if change > 0 else by_value.remove)(pod.labels[key], pod)
             for tally in self._tally_index.matching(pod.labels):
                 if pod.namespace in tally.namespaces:
                     tally.count(pod, row, change)
@@ -105,13 +118,13 @@ class Census:
                     candidates = min(candidates, narrower, key=len)
             yield from (pod for pod in candidates if selector.matches(pod.labels))
 
-    def _label_index(self, namespace: str, key: str) -> defaultdict[str, set[Pod]]:
+    def _label_index(self, namespace: str, key: str) -> _ByValue:
         indexes = self._by_label[namespace]
         if key not in indexes:
-            indexes[key] = defaultdict(set)
+            indexes[key] = _ByValue()
             for pod in self._pods[namespace]:
                 if key in pod.labels:
-                    indexes[key][pod.labels[key]].add(pod)
+                    indexes[key].add(pod.labels[key], pod)
         return indexes[key]
 
     def _hold(self, held: HeldTerm, row: int, change: int) -> None:
