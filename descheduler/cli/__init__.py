@@ -1,6 +1,7 @@
 """The `descheduler` command."""
 
 import logging
+import gc
 import os
 import sys
 from importlib import import_module
@@ -80,6 +81,8 @@ def commands() -> None:
 def main() -> None:
     # Nothing here multiplies matrices, and each thread of NumPy's BLAS reserves memory on a node with many cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A cluster is millions of long-lived objects, which the default thresholds would have scanned over and over.
+    gc.set_threshold(50_000, 20, 20)
     configure_logging()
     try:
         # click ends quietly when stdout is a pipe that its reader has closed.

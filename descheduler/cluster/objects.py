@@ -1,6 +1,6 @@
 """Pods, nodes, owners and budgets as planning sees them. All are immutable."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -24,7 +24,7 @@ class Reference(NamedTuple):
         return f"{self.kind} {self.namespace}/{self.name}"
 
 
-class Condition(msgspec.Struct, frozen=True, gc=False):
+class Condition(NamedTuple):
     type: str
     status: str
     reason: str
@@ -60,7 +60,9 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False, kw_only=True):
     terminating: bool = False
     started: float | None = None
     nominated_node: str = ""
-    conditions: tuple[Condition, ...] = ()
+    condition_states: tuple[tuple[str, str, str], ...] = ()
+    """(type, status, reason). Kept apart from their times, since most pods can then share them."""
+    condition_times: tuple[float | None, ...] = ()
     states: tuple[ContainerState, ...] = ()
     revision: int = 0
     """An unbound pod's resourceVersion: the only hint of its place in the scheduler's queue within one second."""
@@ -113,6 +115,12 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False, kw_only=True):
         if self.node or self.spec.gated or not scheduled or scheduled.reason != "Unschedulable":
             return None
         return scheduled.since or self.created
+
+    @property
+    def conditions(self) -> Iterator[Condition]:
+        return (
+            Condition(*state, since) for state, since in zip(self.condition_states, self.condition_times, strict=True)
+        )
 
     def owned_by(self, *kinds: str) -> bool:
         return any(owner.kind in kinds for owner in self.owners)

@@ -10,7 +10,6 @@ import msgspec
 from descheduler.cluster import requests, wire
 from descheduler.cluster.objects import (
     Budget,
-    Condition,
     ContainerState,
     JobLimits,
     Node,
@@ -45,11 +44,7 @@ class Parser:
         demand = spec.demand
         if any(each.resources for each in status.container_statuses):
             demand = requests.demand(requests.while_resizing(spec.containers, status), spec.pod_requests, spec.overhead)
-        conditions = tuple(
-            Condition(intern(each.type), intern(each.status), intern(each.reason), optional_time(since))
-            for each in status.conditions
-            for since in (each.last_transition_time,)
-        )
+        conditions = self._shared(tuple((each.type, each.status, each.reason) for each in status.conditions))
         return Pod(
             namespace=namespace,
             name=meta.name,
@@ -64,11 +59,12 @@ class Parser:
             node=node,
             phase=intern(status.phase),
             reason=status.reason,
-            ready=any(each.type == "Ready" and each.status == "True" for each in conditions),
+            ready=any(each.type == "Ready" and each.status == "True" for each in status.conditions),
             terminating=meta.deletion_timestamp is not None,
             started=optional_time(status.start_time),
             nominated_node=status.nominated_node_name,
-            conditions=conditions,
+            condition_states=conditions,
+            condition_times=tuple(optional_time(each.last_transition_time) for each in status.conditions),
             states=self._shared(_container_states(status)),
             revision=int(meta.resource_version) if not node and meta.resource_version.isdecimal() else 0,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from descheduler.cluster.objects import Condition, Pod
+from descheduler.cluster.objects import Pod
 from descheduler.decisions.codes import Code
 from descheduler.decisions.plan import Step
 from descheduler.decisions.proposals import Kind, Move, Proposal, Verdict, passed
@@ -157,8 +157,10 @@ class Evictor:
             return msgspec.structs.replace(
                 replacement, node=nodes[0], phase="Running", ready=ready, created=now, started=now
             )
-        waiting = (Condition("PodScheduled", "False", "Unschedulable", now),)
-        return msgspec.structs.replace(replacement, created=now, conditions=waiting, revision=_BACK_OF_THE_QUEUE)
+        waiting = (("PodScheduled", "False", "Unschedulable"),)
+        return msgspec.structs.replace(
+            replacement, created=now, condition_states=waiting, condition_times=(now,), revision=_BACK_OF_THE_QUEUE
+        )
 
 
 def _yields(proposal: Proposal) -> Callable[[Pod], bool] | None:

@@ -11,7 +11,7 @@ from descheduler.cluster.selector_index import SelectorIndex
 from descheduler.cluster.selectors import Labels, Selector
 from descheduler.placement.nodes import Ints, NodeTable
 
-_KEPT_TALLIES = 128
+_KEPT_TALLIES = 64
 _FEW_PODS = 256
 
 

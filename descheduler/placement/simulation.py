@@ -82,7 +82,7 @@ class Simulation:
         """Those that still hold room."""
         self.lowest_priority = 2**31
         """No pod that holds room has a lower one."""
-        self._on_node: defaultdict[str, set[Pod]] = defaultdict(set)
+        self._on_node: defaultdict[str, list[Pod]] = defaultdict(list)
         self._workloads: dict[Reference, _Workload] = {}
         self._by_owner: defaultdict[str, dict[OwnerReference, _Workload]] = defaultdict(dict)
         self._by_gang: defaultdict[Reference, set[Pod]] = defaultdict(set)
@@ -170,7 +170,10 @@ class Simulation:
     def _index(self, pod: Pod, change: int) -> int | None:
         """Returns the pod's row if it holds room there."""
         apply = set.add if change > 0 else set.remove
-        apply(self._on_node[pod.node] if pod.node else self.unbound, pod)
+        if pod.node:
+            (list.append if change > 0 else list.remove)(self._on_node[pod.node], pod)
+        else:
+            apply(self.unbound, pod)
         self._workload(pod).update(pod, change)
         if declared := gangs.membership(pod):
             apply(self._by_gang[declared.gang], pod)

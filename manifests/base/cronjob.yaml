@@ -50,7 +50,7 @@ spec:
               resources:
                 requests:
                   cpu: 250m
-                  memory: 256Mi
+                  memory: 128Mi
                 limits:
                   memory: 768Mi
               securityContext:

@@ -116,7 +116,7 @@ prometheusRule:
 resources:
   requests:
     cpu: 250m
-    memory: 256Mi
+    memory: 128Mi
   limits:
     memory: 768Mi
 ports:
