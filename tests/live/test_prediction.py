@@ -48,15 +48,23 @@ class Trial:
         """A real ReplicaSet makes the pod, while the one that it replaces is still terminating."""
         cluster, spec = self.cluster, self.world.placement(name, storage=False)
         home = self.random.choice(self.world.node_names)
-        install(cluster, workload(name, {home: 1}, annotations={STOP_SECONDS: "3600"}, **spec))
+        pod, owner = workload(name, {home: 1}, annotations={STOP_SECONDS: "3600"}, **spec)
+        install(cluster, pod | {"metadata": {k: v for k, v in pod["metadata"].items() if k != "ownerReferences"}})
+        cluster.delete("Pod", f"{name}-0")
+        self.await_scheduler(name)
+        install(cluster, owner)
         put(self.snapshot, cluster.get("ReplicaSet", name))
-        put(self.snapshot, cluster.get("Pod", f"{name}-0"))
-        simulation, old = Simulation(self.snapshot), self.snapshot.pods["default", f"{name}-0"]
-        simulation.terminate(old)
-        cluster.delete("Pod", old.name)
-        put(self.snapshot, cluster.get("Pod", old.name))
+        stored = cluster.get("Pod", f"{name}-0")
+        stored["metadata"]["ownerReferences"] = pod["metadata"]["ownerReferences"]
+        put(self.snapshot, stored)
+        replacement = replacement_of(self.snapshot, self.snapshot.pods["default", f"{name}-0"])
         successor = cluster.wait_for(lambda: cluster.pods(name), "the replacement")[0]
-        self.compare(simulation, replacement_of(self.snapshot, old), successor, owner=name)
+        self.compare(Simulation(self.snapshot), replacement, successor, owner=name)
+
+    def await_scheduler(self, name):
+        """Bound and unbound pods reach it by separate paths. Short of cpu, it can score before it sees a deletion."""
+        install(self.cluster, workload(f"after-{name}", {"nowhere": 1}, kind="Pod", namespace="kube-public"))
+        self.cluster.wait_for(lambda: f'scheduled pod" pod="kube-public/after-{name}-0"' in self.cluster.plane.log())
 
     def compare(self, simulation, pod, stored, owner=None):
         cluster, (namespace, name) = self.cluster, (stored["metadata"]["namespace"], stored["metadata"]["name"])

@@ -104,7 +104,7 @@ def test_doctor_names_what_is_missing_and_its_rbac_mends_it(cluster):
     assert "create pods/eviction without it: nothing can be evicted" in report
     assert "list, watch jobs.batch without it: a Job's backoffLimit is not checked" in report
     assert "default-scheduler 1 pod the default profile" in report
-    assert "volcano 1 pod the scoring of scheduler volcano is not known" in report
+    assert "volcano 1 pod gang-aware; scheduler volcano scores in an unknown way" in report
     rbac = cluster.descheduler("doctor", "--service-account", "kube-system/narrow", "--rbac").stdout
     assert report.endswith(" ".join(rbac.split()))
     assert writes(cluster) == []
