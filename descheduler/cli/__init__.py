@@ -1,7 +1,7 @@
 """The `descheduler` command."""
 
-import logging
 import gc
+import logging
 import os
 import sys
 from importlib import import_module

@@ -66,5 +66,6 @@ def explain(
         )
     explanation.unchecked = [*loaded.warnings, *explanation.unchecked]
     if policy_config_file is None:
-        explanation.verdict += " No policy was given: add --policy-config-file to see what its strategies would do."
+        hint = "No policy was given: add --policy-config-file to see what its strategies would do."
+        explanation.verdict = f"{hint} {explanation.verdict}"
     emit(explanation, output, show_all)

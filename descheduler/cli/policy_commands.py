@@ -13,9 +13,10 @@ _FILE = click.Path(path_type=Path, readable=False, allow_dash=True)  # The loade
 
 
 @click.command(epilog="\b\nExamples:\n  descheduler validate */policy.yaml\n  helm template . | descheduler validate -")
-@click.argument("files", nargs=-1, required=True, type=_FILE)
+@click.argument("files", nargs=-1, type=_FILE)
+@click.option("--policy-config-file", "named", multiple=True, type=_FILE, help="The same as naming it among FILES.")
 @click.option("--strict", is_flag=True, help="Exit with status 2 on warnings too.")
-def validate(files: tuple[Path, ...], strict: bool) -> None:
+def validate(files: tuple[Path, ...], named: tuple[Path, ...], strict: bool) -> None:
     """Check policy files, without a cluster.
 
     A file may be a policy, a ConfigMap, Helm values, a Flux HelmRelease or an Argo CD Application.
@@ -23,8 +24,10 @@ def validate(files: tuple[Path, ...], strict: bool) -> None:
     """
     from descheduler.policy.loader import load_policy
 
+    if not files + named:
+        raise click.UsageError("name at least one policy file")
     failures = []
-    for file in files:
+    for file in files + named:
         try:
             policy = load_policy(file, installed_strategies())
         except InputError as error:

@@ -41,7 +41,7 @@ class Schedulers:
         elif name in declared:
             text = f"the default profile with {profile.scoring}, as safeguards.schedulers says"
         else:
-            text = "the default profile (LeastAllocated), assumed; --scheduler-config says otherwise"
+            text = "the default profile (LeastAllocated), assumed; if yours differs, pass --scheduler-config"
         return f"gang-aware; {text}" if profile.gang_aware else text
 
 

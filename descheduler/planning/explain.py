@@ -92,14 +92,17 @@ def explain_node(setup: Setup, snapshot: Snapshot, now: float, name: str) -> Nod
     plan = planner.run()
     report = draft.finish(plan, _evictions(plan), [])
     planned = {(each.namespace, each.name): each for each in report.evictions}
-    refused = {each.pod: each.verdict for each in plan.refusals.values()}
     residents = []
     for pod in pods:
         eviction = planned.get(pod.key)
         verdict = (
             Verdict(Code.OK, f"{eviction.strategy}: {eviction.reason}")
             if eviction
-            else refused.get(pod, could_move[pod])
+            else max(
+                (each.verdict for each in plan.refusals.values() if each.pod is pod),
+                key=_nearness,
+                default=could_move[pod],
+            )
         )
         residents.append(
             Resident(
@@ -132,7 +135,7 @@ def _evictions(plan: Plan) -> list[Eviction]:
 def _not_found(kind: str, name: str, names: Iterable[str]) -> InputError:
     namespace, _, short = name.rpartition("/")
     likely = sorted(each for each in names if short[:4] in each or each.startswith(namespace))
-    same_name = [each for each in likely if each.endswith(f"/{short}")]
+    same_name = [each for each in likely if each.startswith(name) or each.endswith(f"/{short}")]
     close = same_name[:3] or difflib.get_close_matches(name, likely[:5000], n=3)
     return InputError(f"there is no {kind} {name}" + (f"; did you mean {', '.join(close)}?" if close else ""))
 
@@ -142,12 +145,20 @@ def _general_rules(planner: Planner) -> Rules:
     return Rules(profiles[0] if profiles else Profile(""), planner.setup.schedulers)
 
 
+def _nearness(verdict: Verdict) -> tuple[bool, bool, int]:
+    """With several profiles, the obstacle that matters is that of the one which got furthest."""
+    return bool(verdict), verdict.code is not Code.NOT_SELECTED, list(Code).index(verdict.code)
+
+
 def _could_move(planner: Planner, pod: Pod) -> Verdict:
     """Would the evictor let it go to some other node, if a strategy asked?"""
     cluster = planner.cluster
     proposal = Proposal(Kind.MOVE, (pod,), "", accepts=lambda move: ~cluster.nodes.named([pod.node]))
-    with cluster.trial():
-        ruling = planner.evictor.judge(proposal, _general_rules(planner))
+    rulings = []
+    for profile in planner.setup.policy.profiles or (Profile(""),):
+        with cluster.trial():
+            rulings.append(planner.evictor.judge(proposal, Rules(profile, planner.setup.schedulers)))
+    ruling = max(rulings, key=lambda each: _nearness(each.verdict))
     if not ruling.verdict:
         return ruling.verdict
     destination = ruling.steps[0].destination
@@ -196,9 +207,11 @@ def _verdict(plan: Plan, pod: Pod, explanation: PodExplanation, obstacle: Verdic
         return f"{eviction.strategy} evicts it in wave {eviction.wave}: {eviction.reason}."
     if not pod.node:
         return _waiting_verdict(plan, pod, explanation)
-    for refusal in plan.refusals.values():
-        if refusal.pod is pod:
-            return f"It stays. {refusal.seat.name} would evict it, but {refusal.verdict.reason}."
+    if refusals := [each for each in plan.refusals.values() if each.pod is pod]:
+        seat, _, verdict = max(refusals, key=lambda each: _nearness(each.verdict))
+        several = len({each.profile for each in explanation.opinions}) > 1
+        who = f"{seat.name} in profile {seat.profile.name}" if several else seat.name
+        return f"It stays. {who} would evict it, but {verdict.reason}."
     anyway = "" if obstacle else f" If one did, it would be held back: {obstacle.reason}."
     return f"It stays: no enabled strategy wants it evicted.{anyway}"
 

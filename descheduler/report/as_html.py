@@ -85,7 +85,7 @@ def _toolbar(sections: Sequence[Section]) -> str:
     for table in (block for section in sections for block in section.blocks if isinstance(block, Table)):
         for row in table.rows:
             for name, value in row.facets.items():
-                facets[name].add(value)
+                facets[name].update(value.split(","))
     filters = "".join(
         f'<select name="{name}" aria-label="Filter by {name}"><option value="">Any {name}</option>'
         + "".join(f'<option value="{_text(value)}">{_text(value)}</option>' for value in _in_order(values))

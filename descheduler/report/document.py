@@ -63,7 +63,7 @@ class Row:
     def __init__(self, *cells: str | Cell, **facets: str) -> None:
         self.cells = [cell if isinstance(cell, Cell) else Cell(cell) for cell in cells]
         self.facets = facets
-        """What the HTML report can filter this row by, such as its namespace."""
+        """What the HTML report can filter this row by, such as its namespace. Commas separate several values."""
 
 
 @dataclass(frozen=True)

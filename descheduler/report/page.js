@@ -48,7 +48,7 @@ function showRows(table, { words, facets }) {
     const matchesBefore = matches;
     for (const entry of group.rows) {
       const match =
-        facets.every(([name, value]) => entry.row.dataset[name] === value) &&
+        facets.every(([name, value]) => entry.row.dataset[name]?.split(",").includes(value)) &&
         wanted.every((word) => (entry.text ??= entry.row.textContent.toLowerCase()).includes(word));
       const hidden = !match || ++matches > table.limit;
       if (entry.row.hidden !== hidden) entry.row.hidden = hidden;

@@ -50,6 +50,22 @@ def test_a_pod_that_goes_one_that_nobody_wants_and_one_that_waits():
 def test_a_mistyped_name_gets_a_suggestion():
     with pytest.raises(InputError, match="did you mean default/db-0"):
         explain("db0")
+    with pytest.raises(InputError, match="did you mean default/web-0, default/web-1"):
+        explain("web")
+
+
+def test_with_several_profiles_the_obstacle_of_the_one_that_got_furthest_is_named():
+    evictors = {"strict": {"minReplicas": 5}, "loose": {}, "other": {"labelSelector": {"matchLabels": {"app": "x"}}}}
+    profiles = [
+        enabling(evictor, RemovePodsViolatingNodeTaints={})["profiles"][0] | {"name": name}
+        for name, evictor in evictors.items()
+    ]
+    setup, snapshot = setup_of(POLICY | {"profiles": profiles}), snapshot_of(CLUSTER, budget("web", 0))
+    assert (
+        "in profile loose would evict it, but PodDisruptionBudget"
+        in explain_pod(setup, snapshot, NOW, "default", "web-0").verdict
+    )
+    assert explain_node(setup, snapshot, NOW, "n1").pods[1].code == "DisruptionBudget"
 
 
 def test_a_node_lists_which_pods_can_move():

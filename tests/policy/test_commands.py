@@ -84,3 +84,8 @@ def test_migrate_prints_only_the_policy_on_standard_output():
     result = CliRunner().invoke(policy_commands.migrate, ["-"], json.dumps(old_policy("RemoveDuplicates", tracing=1)))
     assert yaml.safe_load(result.stdout)["apiVersion"] == "descheduler/v1alpha2"
     assert "tracing: ignored" in result.stderr
+
+
+def test_validate_takes_the_flag_that_the_other_commands_take():
+    assert descheduler("validate", "--policy-config-file", EXAMPLES[0]).stdout.startswith(f"{EXAMPLES[0]}: valid")
+    assert descheduler("validate").returncode == 2

@@ -191,3 +191,10 @@ def test_an_ascii_pipe_gets_the_plain_report_alone(request):
     assert output.startswith("Dry run")
     assert r"node-1\xe9 -> node-3\xe9" in output
     assert "\x1b" not in output
+
+
+def test_a_pod_that_several_strategies_want_is_held_back_once_and_profiles_are_named():
+    wanted = [results.skip(strategy=name, profile=profile) for name, profile in (("First", "a"), ("Second", "b"))]
+    report = flowed(results.report(skipped=wanted))
+    assert report.count("db-0 on") == 1
+    assert "First (profile a), Second (profile b):" in report

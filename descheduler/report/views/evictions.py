@@ -120,12 +120,12 @@ def by_cause(skips: Sequence[Skip]) -> list[tuple[Code, list[Skip]]]:
 
 
 def held_back_tables(skips: Sequence[Skip]) -> list[Block]:
-    causes = by_cause(skips)
+    causes, name_profiles = by_cause(skips), len({skip.profile for skip in skips}) > 1
     examples = 3 if len(causes) <= 2 or len(skips) <= 8 else 2 if len(causes) <= 4 else 1
     return [
         Table(
             _SKIP_COLUMNS,
-            [_skip_row(skip) for skip in held],
+            _skip_rows(held, name_profiles),
             top=0 if code in _ROUTINE or rank >= 5 else examples,
             heading=f"{capitalised(code.title)}: {count(distinct_pods(held), 'pod')}",
             tag=code.value,
@@ -135,6 +135,15 @@ def held_back_tables(skips: Sequence[Skip]) -> list[Block]:
     ]
 
 
-def _skip_row(skip: Skip) -> Row:
-    pod = f"{skip.namespace}/{skip.name}"
-    return Row(pod, skip.node, skip.strategy, skip.reason, namespace=skip.namespace, strategy=skip.strategy)
+def _skip_rows(skips: Sequence[Skip], name_profiles: bool) -> list[Row]:
+    """One for each pod, however many strategies wanted it."""
+    by_pod: dict[str, list[Skip]] = defaultdict(list)
+    for skip in skips:
+        by_pod[f"{skip.namespace}/{skip.name}"].append(skip)
+    rows = []
+    for pod, own in by_pod.items():
+        first, strategies = own[0], ",".join(dict.fromkeys(skip.strategy for skip in own))
+        wanted_by = (f"{skip.strategy} (profile {skip.profile})" if name_profiles else skip.strategy for skip in own)
+        label = ", ".join(dict.fromkeys(wanted_by))
+        rows.append(Row(pod, first.node, label, first.reason, namespace=first.namespace, strategy=strategies))
+    return rows
