@@ -1,5 +1,6 @@
 """MakeRoom: move a few pods so that a waiting pod or gang fits, in a cluster whose free room is scattered."""
 
+import heapq
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import combinations, islice
@@ -133,12 +134,15 @@ class MakeRoom(ScopedStrategy):
         return [moves for _, moves in sorted(found, key=lambda each: each[0])[:_SETS_TRIED]]
 
     def _sets_on(self, node: str, waiting: Pod, only_room_lacks: bool) -> Iterator[tuple[int, _Moves]]:
-        lacking = self.cluster.shortfall(waiting.requests, node)
+        lacking, residents = self.cluster.shortfall(waiting.requests, node), self.cluster.pods_on(node)
+        for resource, amount in lacking.items():
+            if sum(heapq.nlargest(self._most_moves, (_holds(pod, resource) for pod in residents))) < amount:
+                return  # not even its largest pods would be enough
 
         def part(pod: Pod) -> float:
             return sum(min(1.0, _holds(pod, resource) / amount) for resource, amount in lacking.items())
 
-        useful = [pod for pod in self.cluster.pods_on(node) if pod.active and (part(pod) or not only_room_lacks)]
+        useful = [pod for pod in residents if pod.active and (part(pod) or not only_room_lacks)]
         ranked = sorted(useful, key=lambda pod: (-part(pod), disruption_cost(self.cluster, pod), pod.key))
         movable = list(islice(filter(self._could_move, ranked), _PODS_A_NODE))
         costs = {pod: disruption_cost(self.cluster, pod) for pod in movable}
