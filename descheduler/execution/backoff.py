@@ -18,8 +18,9 @@ def strike(state: State, workload: Reference, reason: str, first_period: float, 
     """Start or double the workload's period. Returns a sentence for the report."""
     record = state.backoff.get(str(workload)) or Backoff(0.0, 0, "", now)
     if record.until <= now:  # several misses in one wave are one strike
-        period = min(first_period * 2 ** min(record.strikes, 30), _LONGEST)
-        record = Backoff(now + period, record.strikes + 1, reason, now)
+        strikes = record.strikes if now - record.until < _LONGEST else 0
+        period = min(first_period * 2 ** min(strikes, 30), _LONGEST)
+        record = Backoff(now + period, strikes + 1, reason, now)
         state.backoff[str(workload)] = record
     return f"{reason}; {workload} is left alone for {format_duration(record.until - now)}"
 

@@ -8,12 +8,12 @@ from tests.support.planning import snapshot_of
 WEB = Reference("default", "ReplicaSet", "web")
 
 
-def test_the_period_doubles_but_not_for_misses_within_it():
+def test_the_period_doubles_but_not_for_misses_within_it_and_starts_over_after_a_quiet_week():
     state, periods = State(), []
-    for now in (0, 10, 100, 300):
+    for now in (0, 10, 100, 300, 8 * 86400):
         strike(state, WEB, "it came back", 60, now)
         periods.append(state.backoff[str(WEB)].until - now)
-    assert periods == [60, 50, 120, 240]
+    assert periods == [60, 50, 120, 240, 60]
 
 
 def repeats(age):

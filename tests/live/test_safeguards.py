@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support import proxy as faults
 from tests.support.kubelet import NEVER_READY, STOP_SECONDS
 from tests.support.objects import MAINTENANCE, budget, install, node, nodes, template, thing, workload
 from tests.support.planning import band, enabling, scoring
@@ -138,3 +139,35 @@ def test_a_node_that_joins_in_mid_run_is_used(cluster):
     report = command.wait().json
     assert set(cluster.placement("web")) == {"n2", "n3"}
     assert [each["landing"] for each in report["evictions"]] == ["hit"] * 3
+
+
+def test_a_second_run_leaves_the_evicting_to_the_first(cluster):
+    install(cluster, TAINTED, node("n2"), workload("slow", {"n1": 2}, annotations={STOP_SECONDS: "3600"}))
+    cluster.start("run", policy=draining())
+    cluster.wait_for(lambda: cluster.evicted)
+    assert "holds the Lease" in run(cluster, draining())["stopped"]
+    assert len(cluster.evicted) == 1
+
+
+def test_renewals_clean_up_and_keep_the_service_up_on_one_node(cluster):
+    install(cluster, nodes(1), workload("web", {"n1": 2}), workload("done", {"n1": 1}, kind="Pod"))
+    cluster.patch("Pod", "done-0", {"status": {"phase": "Failed"}})
+    cluster.forget()
+    report = run(cluster, enabling({"evictFailedBarePods": True}, PodLifeTime={"states": ["Running", "Failed"]}))
+    assert sorted(each["name"] for each in report["evictions"]) == ["done-0", "web-0", "web-1"]
+    assert (cluster.get("Pod", "done-0"), cluster.fewest_ready("web")) == (None, 1)
+
+
+def test_a_live_migration_is_started_once_though_its_budget_allows_nothing(cluster):
+    migrates = {"descheduler.alpha.kubernetes.io/request-evict-only": ""}
+    machine = workload("vm", {"n1": 1}, annotations=migrates), budget("vm", 0, maxUnavailable=0)
+    install(cluster, TAINTED, node("n2"), machine)
+    with faults.FaultProxy(cluster.plane) as proxy:
+        evacuating = faults.status_body(429, "", 'Eviction triggered evacuation of VMI "default/vm"')
+        proxy.on("POST", "/eviction", faults.answer(429, evacuating))
+        arguments = "run", "--output=json", "--feature-gates=EvictionsInBackground=true"
+        first, second = (
+            cluster.descheduler(*arguments, policy=draining(), kubeconfig=proxy.kubeconfig).json for _ in "12"
+        )
+        assert [each["status"] for each in first["evictions"]] == ["background"]
+        assert (codes(second), len(proxy.seen("POST", "/eviction"))) == ({"EvictionInProgress"}, 1)

@@ -14,6 +14,8 @@ from tests.support import proxy as faults
 from tests.support.access import quick_api
 from tests.support.client import wait_for
 from tests.support.controlplane import free_port
+from tests.support.objects import install, nodes, workload
+from tests.support.planning import band, enabling
 from tests.support.programs import program
 from tests.support.proxy import FaultProxy
 
@@ -131,3 +133,14 @@ def test_without_metrics_server_there_is_a_warning_and_no_readings(shared_cluste
     found, (warning,) = usage(shared_cluster.kubeconfig, kubernetes=True)
     assert found == Usage()
     assert "is metrics-server installed?" in warning
+
+
+def test_a_run_relieves_the_node_that_prometheus_finds_hot(cluster, prometheus):
+    install(cluster, nodes(3), workload("web", {"n1": 4}))
+    provider = {"metricsProviders": [{"source": "Prometheus", "prometheus": {"url": prometheus}}]}
+    source = {"source": "Prometheus", "prometheus": {"query": series(("n1", 0.9), ("n2", 0.1))}}
+    policy = enabling(None, provider, LowNodeUtilization=band(20, 60, "MetricResource", metricsUtilization=source))
+    cluster.patch("Node", "n3", {"spec": {"unschedulable": True}})
+    report = cluster.descheduler("run", "--output=json", policy=policy).json
+    assert cluster.placement("web") == {"n1": 3, "n2": 1}
+    assert any("for want of a usage sample: n3" in each["text"] for each in report["notes"])
