@@ -37,10 +37,14 @@ class Dispatch:
         self.evictions: list[Eviction] = []
         self.flights: list[Flight] = []
         self.warnings: list[str] = []
-        self.misses = 0
         self._unexpected_misses = 0
+        self._missed: set[Flight] = set()
         self._transfers: dict[Flight, int] = {}
         mirror.on_new_pod = self._match_replacement
+
+    @property
+    def misses(self) -> int:
+        return len(self._missed)
 
     def send(self, decision: Decision, step: Step, wave: int) -> Verdict:
         pod, seat, record = step.pod, decision.seat, eviction(decision, step)
@@ -77,6 +81,7 @@ class Dispatch:
         unsettled = []
         for flight in self.flights:
             waiting = flight.waiting_for() if flight.decision.seat.rules.waits else ""
+            self._note_miss(flight)
             if waiting and not flight.overdue:
                 unsettled.append(flight)
             else:
@@ -88,6 +93,7 @@ class Dispatch:
         """The run is over. A miss that is already plain still counts."""
         for flight in self.flights:
             flight.waiting_for()
+            self._note_miss(flight)
             self._land(flight, "")
         self.flights = []
 
@@ -129,6 +135,22 @@ class Dispatch:
             if flight.adopt(pod):
                 return
 
+    def _note_miss(self, flight: Flight) -> None:
+        """As soon as it shows: a replacement can take minutes to turn Ready, and the wave would go on meanwhile."""
+        if not flight.miss or flight in self._missed:
+            return
+        self._missed.add(flight)
+        self._unexpected_misses += flight.step.chance is not None or bool(flight.step.serves)
+        if flight.decision.seat.rules.keeps(Safeguard.BACKOFF):
+            self._back_off(flight, flight.miss)
+        else:
+            self._progress.paused[flight.step.workload] = flight.miss
+            self.warnings.append(flight.miss)
+
+    def _back_off(self, flight: Flight, reason: str) -> None:
+        state, period = self._cluster.snapshot.state, flight.decision.seat.profile.safeguards.backoff
+        self.warnings.append(backoff.strike(state, flight.step.workload, reason, period, time.time()))
+
     def _land(self, flight: Flight, still_waiting_for: str) -> None:
         step, seat, snapshot = flight.step, flight.decision.seat, self._cluster.snapshot
         if flight.record.landed_on and flight.decision.proposal.kind is not Kind.YIELD:
@@ -136,18 +158,6 @@ class Dispatch:
         if still_waiting_for not in ("", TERMINATION):
             self._progress.paused[step.workload] = f"{still_waiting_for}, after waitTimeout"
             self.warnings.append(f"{step.workload} is paused for this run: {self._progress.paused[step.workload]}")
-        trouble, backs_off = flight.miss, seat.rules.keeps(Safeguard.BACKOFF)
-        if trouble:
-            self.misses += 1
-            self._unexpected_misses += step.chance is not None or bool(step.serves)
-            if not backs_off:
-                self._progress.paused[step.workload] = trouble
-        elif backs_off and flight.decision.proposal.optional:
-            repeated = backoff.note_optional_move(snapshot, seat.name, step, self._pace.began, time.time())
-            trouble = f"{seat.name} has had to move it again and again, so something undoes that" if repeated else ""
-        if trouble and backs_off:
-            trouble = backoff.strike(
-                snapshot.state, step.workload, trouble, seat.profile.safeguards.backoff, time.time()
-            )
-        if trouble:
-            self.warnings.append(trouble)
+        tracked = not flight.miss and flight.decision.proposal.optional and seat.rules.keeps(Safeguard.BACKOFF)
+        if tracked and backoff.note_optional_move(snapshot, seat.name, step, self._pace.began, time.time()):
+            self._back_off(flight, f"{seat.name} has had to move it again and again, so something undoes that")

@@ -107,12 +107,24 @@ def test_a_pod_that_comes_back_is_reported_and_then_left_alone(cluster):
     assert json.loads(stored["backoff.ReplicaSet.default.app"])["strikes"] == 1
 
 
-def test_several_misses_stop_the_run(cluster):
+def test_a_miss_holds_back_its_siblings_before_the_replacement_is_ready(cluster):
+    install(cluster, nodes(4, cpu=16, memory="64Gi"), workload("app", {"n1": 4, "n2": 4, "n3": 4}, cpu=1, memory="4Gi"))
+    packer = scoring("MostAllocated")
+    packer["profiles"][0]["plugins"] = {"score": {"disabled": [{"name": "PodTopologySpread"}]}}
+    cluster.plane.restart_scheduler(packer)
+    cluster.kubelets.start_seconds = 3
+    report = run(cluster, enabling(LowNodeUtilization=band(5, 20)))
+    assert [each["landing"] for each in report["evictions"]] == ["miss"]
+    assert "Backoff" in codes(report)
+
+
+def test_several_misses_stop_the_run_before_their_replacements_are_ready(cluster):
     install(cluster, nodes(2, cpu=32, memory="128Gi"), bouncers(12))
     cluster.plane.restart_scheduler(scoring("MostAllocated"))
+    cluster.kubelets.start_seconds = 60
     report = run(cluster, enabling(LowNodeUtilization=band(5, 20)), status=1)
     assert "did not have the predicted effect" in report["stopped"]
-    assert 3 <= len(cluster.evicted) < 6
+    assert len(cluster.evicted) == 3
     assert codes(report) & {"Stopped"}
 
 
