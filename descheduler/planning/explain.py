@@ -27,7 +27,7 @@ from descheduler.placement.replacement import OldPod, old_pod_states, replacemen
 from descheduler.placement.simulation import Simulation
 from descheduler.planning import reporting
 from descheduler.planning.gaps import unchecked
-from descheduler.planning.planner import Plan, Planner, Seat
+from descheduler.planning.planner import Plan, Planner, Refusal, Seat
 from descheduler.planning.setup import Setup
 from descheduler.policy.model import Profile
 
@@ -50,9 +50,10 @@ def explain_pod(setup: Setup, snapshot: Snapshot, now: float, namespace: str, na
         verdict="",
         unchecked=unchecked(setup, cluster, [[pod]]),
     )
-    _add_forecast(explanation, cluster, pod, _general_rules(planner), setup.policy.grace_period_seconds)
+    rules = _rules_by_profile(setup)[0]
+    _add_forecast(explanation, cluster, pod, rules, setup.policy.grace_period_seconds)
     at_first = {seat: _view(seat, pod) for seat in planner.seats}
-    obstacle = planner.evictor.screen(pod, _general_rules(planner), Kind.MOVE, optional=False)
+    obstacle = planner.evictor.screen(pod, rules, Kind.MOVE, optional=False)
     checks: dict[Seat, list[Check]] = {}
 
     def examine(seat: Seat, proposal: Proposal) -> None:
@@ -94,16 +95,12 @@ def explain_node(setup: Setup, snapshot: Snapshot, now: float, name: str) -> Nod
     planned = {(each.namespace, each.name): each for each in report.evictions}
     residents = []
     for pod in pods:
-        eviction = planned.get(pod.key)
-        verdict = (
-            Verdict(Code.OK, f"{eviction.strategy}: {eviction.reason}")
-            if eviction
-            else max(
-                (each.verdict for each in plan.refusals.values() if each.pod is pod),
-                key=_nearness,
-                default=could_move[pod],
-            )
-        )
+        if eviction := planned.get(pod.key):
+            verdict = Verdict(Code.OK, f"{eviction.strategy}: {eviction.reason}")
+        elif refusal := _nearest_refusal(plan, pod):
+            verdict = refusal.verdict
+        else:
+            verdict = could_move[pod]
         residents.append(
             Resident(
                 namespace=pod.namespace,
@@ -140,9 +137,8 @@ def _not_found(kind: str, name: str, names: Iterable[str]) -> InputError:
     return InputError(f"there is no {kind} {name}" + (f"; did you mean {', '.join(close)}?" if close else ""))
 
 
-def _general_rules(planner: Planner) -> Rules:
-    profiles = planner.setup.policy.profiles
-    return Rules(profiles[0] if profiles else Profile(""), planner.setup.schedulers)
+def _rules_by_profile(setup: Setup) -> list[Rules]:
+    return [Rules(profile, setup.schedulers) for profile in setup.policy.profiles or (Profile(""),)]
 
 
 def _nearness(verdict: Verdict) -> tuple[bool, bool, int]:
@@ -150,14 +146,19 @@ def _nearness(verdict: Verdict) -> tuple[bool, bool, int]:
     return bool(verdict), verdict.code is not Code.NOT_SELECTED, list(Code).index(verdict.code)
 
 
+def _nearest_refusal(plan: Plan, pod: Pod) -> Refusal | None:
+    refusals = (each for each in plan.refusals.values() if each.pod is pod)
+    return max(refusals, key=lambda each: _nearness(each.verdict), default=None)
+
+
 def _could_move(planner: Planner, pod: Pod) -> Verdict:
     """Would the evictor let it go to some other node, if a strategy asked?"""
     cluster = planner.cluster
     proposal = Proposal(Kind.MOVE, (pod,), "", accepts=lambda move: ~cluster.nodes.named([pod.node]))
     rulings = []
-    for profile in planner.setup.policy.profiles or (Profile(""),):
+    for rules in _rules_by_profile(planner.setup):
         with cluster.trial():
-            rulings.append(planner.evictor.judge(proposal, Rules(profile, planner.setup.schedulers)))
+            rulings.append(planner.evictor.judge(proposal, rules))
     ruling = max(rulings, key=lambda each: _nearness(each.verdict))
     if not ruling.verdict:
         return ruling.verdict
@@ -207,8 +208,8 @@ def _verdict(plan: Plan, pod: Pod, explanation: PodExplanation, obstacle: Verdic
         return f"{eviction.strategy} evicts it in wave {eviction.wave}: {eviction.reason}."
     if not pod.node:
         return _waiting_verdict(plan, pod, explanation)
-    if refusals := [each for each in plan.refusals.values() if each.pod is pod]:
-        seat, _, verdict = max(refusals, key=lambda each: _nearness(each.verdict))
+    if refusal := _nearest_refusal(plan, pod):
+        seat, _, verdict = refusal
         several = len({each.profile for each in explanation.opinions}) > 1
         who = f"{seat.name} in profile {seat.profile.name}" if several else seat.name
         return f"It stays. {who} would evict it, but {verdict.reason}."
