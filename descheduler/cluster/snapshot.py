@@ -67,7 +67,7 @@ class Snapshot:
 
     def delete(self, kind: Kind, namespace: str, name: str) -> None:
         self.unreadable.pop((kind.name, namespace, name), None)
-        self._indexes.get(kind.name, {}).pop(namespace or "default", None)
+        self._drop_index(kind, namespace)
         if kind.wire is wire.Pod:
             self.pods.pop((namespace, name), None)
         elif kind.wire is wire.Node:
@@ -83,8 +83,7 @@ class Snapshot:
         meta = raw.metadata
         if not meta.name:
             raise ValueError("it has no name")
-        if self._indexes:
-            self._indexes.get(kind.name, {}).pop(meta.namespace or "default", None)
+        self._drop_index(kind, meta.namespace)
         if isinstance(raw, wire.Pod):
             pod = self._parser.pod(raw)
             self.pods[pod.namespace, pod.name] = pod
@@ -146,6 +145,10 @@ class Snapshot:
             for selector, name in entries:
                 indexes[namespace].add(selector, name)
         return indexes[namespace]
+
+    def _drop_index(self, kind: Kind, namespace: str) -> None:
+        if kind.name in self._indexes:
+            self._indexes[kind.name].pop(namespace or "default", None)
 
 
 def _check_deferred_fields(raw: wire.Object) -> None:
