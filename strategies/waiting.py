@@ -42,15 +42,15 @@ class Claim(NamedTuple):
 def claims(context: Context) -> Iterator[Claim]:
     """In the scheduler's queue order. A pod for which preemption is already making room has none."""
     cluster = context.cluster
-    gangs: dict[Reference, Gang | None] = {}
+    incomplete: dict[Reference, bool] = {}
     for pod in cluster.queue():
         declared = membership(pod)
-        if declared and declared.gang not in gangs:
+        if declared and declared.gang not in incomplete:
             gang = cluster.gang_of(pod)
-            gangs[declared.gang] = gang if gang and (gang.minimum is None or gang.missing()) else None
+            incomplete[declared.gang] = bool(gang and (gang.minimum is None or gang.missing()))
             if gang and (claim := claim_of(gang)):
                 yield claim
-        if not (pod.nominated_node or (declared and gangs[declared.gang])):
+        if not (pod.nominated_node or (declared and incomplete[declared.gang])):
             yield Claim((pod,))
 
 
