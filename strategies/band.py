@@ -169,7 +169,7 @@ class BandStrategy(Strategy):
             notes.append(f"warning: skipped for want of a usage sample: {some(unsampled)}")
         measured = type(self.load) is not Load
         band = Thresholds(strategy=type(self).__name__, low=self.low, high=self.high, measured=measured)
-        return Findings(notes, thresholds=[band])
+        return Findings(notes, [band])
 
     def _band(self) -> tuple[dict[str, float], dict[str, float]]:
         low, high = (

@@ -68,7 +68,7 @@ class HighNodeUtilization(Strategy):
             )
         if self._kept_by_namespace:
             notes.append(f"evictableNamespaces keeps a pod on {some(sorted(self._kept_by_namespace))}")
-        return Findings(notes, thresholds=[Thresholds(strategy=type(self).__name__, low=thresholds)])
+        return Findings(notes, [Thresholds(strategy=type(self).__name__, low=thresholds)])
 
     def _empty_node(self, name: str) -> None:
         pods = self.context.in_eviction_order(filter(self._must_leave, self.cluster.pods_on(name)))

@@ -32,11 +32,11 @@ class Findings:
     """What a strategy adds to the report besides its proposals."""
 
     notes: list[str] = field(default_factory=list)
-    results: list[str] = field(default_factory=list)
-    """Notes on its accepted proposals. A real run keeps these from every plan, and other notes from the last."""
     thresholds: list[Thresholds] = field(default_factory=list)
     gangs: list[GangStatus] = field(default_factory=list)
     pools: list[PoolStatus] = field(default_factory=list)
+    results: list[str] = field(default_factory=list)
+    """Notes on its accepted proposals. A real run keeps these from every plan, and other notes from the last."""
 
 
 class Context(ABC):
