@@ -65,7 +65,8 @@ def rest_of_release(context: Context, gang: Gang) -> Proposal | None:
     begun = context.unfinished_releases.get(str(gang.reference))
     if begun is None or not gang.missing():
         return None
-    left = tuple(pod for pod in gang.bound if pod.created < begun and context.on_working_node(pod))
+    recorded = set(context.cluster.snapshot.state.members_left.get(str(gang.reference), ()))
+    left = tuple(pod for pod in gang.bound if pod.uid in recorded and context.on_working_node(pod))
     if not left:
         return None
     others = (each for each in claims(context) if not (each.gang and each.gang.reference == gang.reference))

@@ -35,3 +35,5 @@ class State(msgspec.Struct, rename="camel", omit_defaults=True):
     """Gangs whose release was cut short, and when it began."""
     background: dict[str, float] = {}
     """UIDs of pods whose background eviction was started, and when."""
+    members_left: dict[str, tuple[str, ...]] = {}
+    """For each of `releases`, the UIDs still to go. Ages cannot tell them from replacements, as clocks differ."""

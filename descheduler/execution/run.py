@@ -141,10 +141,9 @@ class _RealRun:
             running = {pod.uid for pod in cluster.snapshot.pods.values() if pod.active}
             state.background = {uid: since for uid, since in state.background.items() if uid in running}
         if state.releases:
-            oldest = {
-                str(gang.reference): min(pod.created for pod in gang.bound) for gang in cluster.gangs() if gang.bound
-            }
-            state.releases = {gang: since for gang, since in state.releases.items() if oldest.get(gang, since) < since}
+            bound = {pod.uid for gang in cluster.gangs() for pod in gang.bound}
+            state.members_left = {gang: uids for gang, uids in state.members_left.items() if bound.intersection(uids)}
+            state.releases = {gang: since for gang, since in state.releases.items() if gang in state.members_left}
 
     def _record_limit_events(self, dispatch: Dispatch) -> None:
         if self._setup.policy.failure_events and self._plans:

@@ -158,16 +158,18 @@ class Waves:
 
     def _note_releases(self, whole: set[Reference], rest: Proposal) -> None:
         """Stored at once, so that the next run finishes a release even if this one is killed."""
-        releases = self._mirror.cluster.snapshot.state.releases
-        unfinished = {declared.gang for pod in rest.pods if (declared := gangs.membership(pod))}
-        before = dict(releases)
+        state = self._mirror.cluster.snapshot.state
+        gang_of = {pod.uid: str(declared.gang) for pod in rest.pods if (declared := gangs.membership(pod))}
+        before = dict(state.members_left)
         self.released |= whole
-        for gang in whole:
-            if gang in unfinished:
-                releases.setdefault(str(gang), time.time())
-            else:
-                releases.pop(str(gang), None)
-        if releases != before:
+        for gang in map(str, whole):
+            left = {uid for uid in gang_of if gang_of[uid] == gang}
+            if not left:
+                state.releases.pop(gang, None)
+                state.members_left.pop(gang, None)
+            elif not left.issubset(before.get(gang, ())):  # spares a write for each member that goes
+                state.releases[gang], state.members_left[gang] = time.time(), tuple(sorted(left))
+        if state.members_left != before:
             self._save_state()
 
     def _await_quiet_queue(self, proposal: Proposal) -> None:

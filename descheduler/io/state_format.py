@@ -29,9 +29,10 @@ class _Backoff(msgspec.Struct, omit_defaults=True):
     moves: tuple[tuple[str, str, str], ...] = ()
 
 
-class _Started(msgspec.Struct):
+class _Started(msgspec.Struct, omit_defaults=True):
     subject: str
     since: str
+    members: tuple[str, ...] = ()
 
 
 def entry_key(section: str, subject: str) -> str:
@@ -50,8 +51,10 @@ def to_entries(state: State) -> Entries:
         entries[entry_key("backoff", workload)] = _Backoff(
             workload, _time(record.until), record.strikes, record.reason[:_LONGEST_REASON], _time(record.updated), moves
         )
-    for section, started in (("release", state.releases), ("background", state.background)):
-        entries |= {entry_key(section, subject): _Started(subject, _time(since)) for subject, since in started.items()}
+    for gang, since in state.releases.items():
+        entries[entry_key("release", gang)] = _Started(gang, _time(since), state.members_left.get(gang, ()))
+    for uid, since in state.background.items():
+        entries[entry_key("background", uid)] = _Started(uid, _time(since))
     return {key: msgspec.json.encode(entry).decode() for key, entry in entries.items()}
 
 
@@ -98,6 +101,8 @@ def _read_entry(state: State, key: str, text: str) -> None:
         if key != entry_key(section, started.subject):
             raise ValueError(key)
         (state.releases if section == "release" else state.background)[started.subject] = parse_time(started.since)
+        if section == "release" and started.members:
+            state.members_left[started.subject] = started.members
     else:
         raise ValueError(key)
 

@@ -21,7 +21,7 @@ def test_an_entry_is_readable_and_named_after_its_workload():
 
 def test_any_name_gets_a_valid_key_of_its_own():
     names = ["Job a/" + "x" * 253, "Job a/" + "x" * 252, "Gang a/b:c", "Gang a/b;c", "Gang a/é"]
-    state = State(dict.fromkeys(names, record(NOW)), dict.fromkeys(names, NOW), {"0a-1b": NOW})
+    state = State(dict.fromkeys(names, record(NOW)), dict.fromkeys(names, NOW), {"0a-1b": NOW}, {names[2]: ("2c-3d",)})
     entries = to_entries(state)
     assert all(re.fullmatch(r"[-._a-zA-Z0-9]{1,253}", key) for key in entries)
     assert from_entries(entries) == (state, [])

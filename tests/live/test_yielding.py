@@ -6,6 +6,7 @@ from tests.support.client import ApiFailure
 from tests.support.kubelet import STOP_SECONDS
 from tests.support.objects import MAINTENANCE, install, node, nodes, thing, workload
 from tests.support.planning import enabling
+from tests.support.proxy import FaultProxy, late
 
 SYSTEMS = {
     "coscheduling": ("scheduling.x-k8s.io", "v1alpha1", "labels", "scheduling.x-k8s.io/pod-group"),
@@ -35,8 +36,8 @@ def gang_maker(cluster, system):
     return gang
 
 
-def run(cluster, policy):
-    return cluster.descheduler("run", "--output", "json", policy=policy).json
+def run(cluster, policy, **options):
+    return cluster.descheduler("run", "--output", "json", policy=policy, **options).json
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
@@ -60,7 +61,7 @@ def test_the_gang_nearest_completion_wins_a_deadlock_though_it_is_last_in_the_qu
     gang = gang_maker(cluster, "coscheduling")
     install(cluster, nodes(2, cpu=2), gang("far", 4, {"n1": 2}, 2), gang("near", 3, {"n2": 2}, 1))
     report = run(cluster, enabling(RemoveIncompleteGangs={"timeout": "0s"}))
-    assert cluster.placement("near") == {"n1": 1, "n2": 2}
+    assert cluster.placement("near") == {"n1": 1, "n2": 2}, report
     assert {each["name"] for each in report["gangs"] if each["released"]} == {"far"}
 
 
@@ -90,10 +91,14 @@ def test_a_release_cut_short_is_reported_and_finished_by_the_next_run(cluster):
     cluster.wait_for(is_refused)
     gang_aware = {"safeguards": {"schedulers": {"default-scheduler": "GangAware"}}}
     policy = enabling(None, gang_aware, RemoveIncompleteGangs={"timeout": "0s"})
-    report = run(cluster, policy)
+    with FaultProxy(cluster.plane) as proxy:
+        # The replacement of stuck-0 is then older than the record of the release, and must stay all the same.
+        proxy.on("POST", "stuck-0/eviction", late(2))
+        report = run(cluster, policy, kubeconfig=proxy.kubeconfig)
     assert cluster.evicted_names == ["stuck-0"]
     assert any("cut short" in each for each in report["warnings"])
 
+    cluster.wait_ready("stuck", 2)
     cluster.delete("ValidatingAdmissionPolicyBinding", "refuse")
     cluster.wait_for(lambda: not is_refused())
     # With this timeout, only the record of the release can make it a candidate.

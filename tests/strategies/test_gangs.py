@@ -210,11 +210,14 @@ def test_all_bound_members_go_or_none():
     assert statuses(report) == {"alpha": False}
 
 
-def test_a_release_that_was_cut_short_is_finished():
+@pytest.mark.parametrize("recorded_ago", [0, 60, 86400], ids=["after both were made", "between", "before both"])
+def test_a_release_that_was_cut_short_takes_the_members_left_whatever_the_clock_said(recorded_ago):
     gang = stuck("alpha", {"n1": 2})
     gang[0]["metadata"]["creationTimestamp"] = ago(10)
     snapshot = snapshot_of(nodes(1, cpu=2), gang)
-    snapshot.state.releases["coscheduling default/alpha"] = NOW - 60
+    snapshot.state.releases["coscheduling default/alpha"] = NOW - recorded_ago
+    assert evicted(plan(enabling(RemoveIncompleteGangs={}), snapshot)) == []
+    snapshot.state.members_left["coscheduling default/alpha"] = ("default-alpha-1",)
     assert evicted(plan(enabling(RemoveIncompleteGangs={}), snapshot)) == ["alpha-1"]
 
 

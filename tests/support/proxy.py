@@ -136,6 +136,18 @@ def silence(exchange):
     exchange.proxy.closed.wait()
 
 
+def late(seconds):
+    """The server acts at once, and its reply takes that long to arrive."""
+
+    def fault(exchange):
+        response = exchange.upstream()
+        body = response.read()
+        exchange.proxy.closed.wait(seconds)
+        exchange.reply(response.status, body)
+
+    return fault
+
+
 def carried_out(then):
     """The server does as it is asked, and the client gets `then` in place of the reply."""
 
