@@ -1,6 +1,7 @@
 """Who gets the room that evictions free. The evictor cannot choose, so it plays out the scheduler's queue."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from descheduler.cluster import gangs
 from descheduler.cluster.objects import Pod
@@ -8,7 +9,7 @@ from descheduler.decisions.codes import Code
 from descheduler.decisions.proposals import Verdict, passed
 from descheduler.evictor.rules import Rules
 from descheduler.placement.forecast import Forecast
-from descheduler.placement.simulation import Simulation
+from descheduler.placement.simulation import Simulation, known_place_in_queue
 
 _MOST_REQUEUED = 20
 
@@ -47,17 +48,21 @@ class Handover:
         return not rehearsal.complete
 
     def blocking_the_queue(self, victims: Sequence[Pod]) -> list[Pod]:
-        """Waiting pods of the victims' own workloads that stand ahead of a beneficiary, and would take the room.
+        """Waiting pods of the victims' own workloads that may stand ahead of a beneficiary, and would take the room.
 
         Evicting one costs nothing that runs, and its successor joins the queue at the back.
         """
-        cluster, ahead = self._cluster, []
+        cluster = self._cluster
         workloads = {cluster.workload_of(pod) for pod in victims} - set(map(cluster.workload_of, self._waiting))
-        left = {pod.uid for pod in self._waiting if pod.unschedulable_since is not None}
-        for pod in cluster.queue():
-            left.discard(pod.uid)
-            if left and cluster.workload_of(pod) in workloads and not self.is_held_back(pod):
-                ahead.append(pod)
+        places = [known_place_in_queue(pod) for pod in self._waiting if pod.unschedulable_since is not None]
+        if not places:
+            return []
+        last = max(places)
+        ahead = [
+            pod
+            for pod in takewhile(lambda pod: known_place_in_queue(pod) <= last, cluster.queue())
+            if cluster.workload_of(pod) in workloads and not self.is_held_back(pod)
+        ]
         return ahead if len(ahead) <= _MOST_REQUEUED else []
 
     def offer(self, node: str, last: bool) -> list[Pod]:

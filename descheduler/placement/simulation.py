@@ -268,5 +268,11 @@ class Simulation:
         return sorted(waiting, key=place_in_queue)
 
 
+def known_place_in_queue(pod: Pod) -> tuple[int, float]:
+    """The API gives the time in whole seconds, so pods that tie here may stand in either order."""
+    return -pod.priority, pod.unschedulable_since or float("inf")
+
+
 def place_in_queue(pod: Pod) -> tuple[object, ...]:
-    return -pod.priority, pod.unschedulable_since or float("inf"), pod.revision, pod.key
+    """Ties are guessed from the last write, which is the scheduler's unless the pod was edited since."""
+    return *known_place_in_queue(pod), pod.revision, pod.key

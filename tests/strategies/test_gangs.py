@@ -173,6 +173,15 @@ def test_the_released_gangs_own_waiting_pods_are_first_sent_to_the_back_of_the_q
     ]
 
 
+@pytest.mark.parametrize(("later_by", "requeued"), [(-1, True), (0, True), (1, False)])
+def test_a_pod_that_began_to_wait_in_the_same_second_as_the_beneficiary_may_be_ahead_of_it(later_by, requeued):
+    donor = stuck("zeta", {"n2": 2}, age=8000 - later_by)
+    for pod in donor[2:4]:
+        pod["metadata"]["resourceVersion"] = "900"  # as after any edit, which leaves its place as it was
+    report = release(nodes(2, cpu=2), stuck("alpha", {"n1": 2}, minimum=3, age=8000), donor)
+    assert [each.name for each in report.evictions] == ["zeta-2", "zeta-3"] * requeued + ["zeta-0", "zeta-1"]
+
+
 @pytest.mark.parametrize(("scheduler", "released"), [("default-scheduler", False), ("coscheduling", True)])
 def test_with_nobody_waiting_only_a_gang_aware_scheduler_makes_a_release_worthwhile(scheduler, released):
     report = release(nodes(2, cpu=1), stuck("alpha", {"n1": 1, "n2": 1}, schedulerName=scheduler))
