@@ -1,6 +1,9 @@
 """Real runs: waves, misses and back-off, against the real controllers and scheduler."""
 
 import json
+from collections import Counter
+
+import pytest
 
 from tests.support import proxy as faults
 from tests.support.kubelet import NEVER_READY, STOP_SECONDS
@@ -33,9 +36,20 @@ def test_a_run_waits_for_replicas_and_budgets_and_finishes_the_work(cluster):
     assert [cluster.fewest_ready(name) for name in ("quorum", "db")] == [2, 1]
     assert cluster.fewest_ready("web") >= 1
     assert len(cluster.evicted) == len(report["evictions"]) == 7
-    assert all(each["landing"] == "hit" and each["landedOn"] in each["predictedNodes"] for each in report["evictions"])
+    assert {each["landing"] for each in report["evictions"]} == {"hit"}
+    stayed = Counter({"n1": 1, "n2": 1})
+    assert Counter(each["landedOn"] for each in report["evictions"]) + stayed == cluster.placement()
     assert [(each["name"], each["code"]) for each in report["skipped"]] == [("frozen-0", "DisruptionBudget")]
     assert sum(each["verb"] == "list" and each["objectRef"]["resource"] == "pods" for each in cluster.requests()) == 1
+
+
+@pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet"])
+def test_a_replacement_that_nothing_overtakes_lands_on_the_very_node_predicted(cluster, kind):
+    owner = {"updateStrategy": {"type": "OnDelete"}} if kind == "StatefulSet" else {}
+    install(cluster, TAINTED, node("n2", 2), node("n3", 4), workload("app", {"n1": 3}, cpu=1, kind=kind, owner=owner))
+    evictions = run(cluster, draining(maxUnavailable=1))["evictions"]
+    assert [each["predictedNodes"] for each in evictions] == [[each["landedOn"]] for each in evictions]
+    assert [each["landedOn"] for each in evictions] == ["n3", "n2", "n3"]
 
 
 def test_a_deployment_in_mid_rollout_is_one_workload(cluster):
