@@ -51,8 +51,10 @@ class Trial:
         pod, owner = workload(name, {home: 1}, annotations={STOP_SECONDS: "3600"}, **spec)
         install(cluster, pod | {"metadata": {k: v for k, v in pod["metadata"].items() if k != "ownerReferences"}})
         cluster.delete("Pod", f"{name}-0")
+        # Default spreading is skipped for a pod whose ReplicaSet the scheduler has not seen yet, so that comes first.
+        install(cluster, owner | {"spec": owner["spec"] | {"replicas": 0}})
         self.await_scheduler(name)
-        install(cluster, owner)
+        cluster.patch("ReplicaSet", name, {"spec": {"replicas": 1}})
         put(self.snapshot, cluster.get("ReplicaSet", name))
         stored = cluster.get("Pod", f"{name}-0")
         stored["metadata"]["ownerReferences"] = pod["metadata"]["ownerReferences"]
@@ -115,11 +117,13 @@ class Trial:
             scored = totals[each["name"]]  # empty when only one node fitted
             each["ties"] = {node for node in scored if scored[node] == max(scored.values())} or {each["real"]} - {None}
             each["really_feasible"] = set(scored) or each["ties"]
+            logged = parts[each["name"]]
+            # A plugin that one side skips gives every node 0 there.
             each["wrong_scores"] = {
                 (plugin, node): (real, predicted)
-                for plugin, by_node in parts[each["name"]].items()
-                for node, real in by_node.items()
-                if real != (predicted := each["scores"].get(plugin, {}).get(node, 0))
+                for plugin in logged.keys() | each["scores"].keys()
+                for node in scored
+                if (real := logged[plugin].get(node, 0)) != (predicted := each["scores"].get(plugin, {}).get(node, 0))
             }
         return self.outcomes
 

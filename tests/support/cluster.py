@@ -152,7 +152,7 @@ class Cluster(Client):
         if not self.plane.scheduler_is_default:
             self.plane.restart_scheduler()
         self.plane.check_running()
-        wait_for(lambda: not self._sweep(), "the cluster to be empty")
+        wait_for(lambda: not self._sweep(), "the cluster to be empty", timeout=300)
         self.forget()
         self.kubelets.reset()
 
