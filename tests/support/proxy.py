@@ -12,6 +12,7 @@ import socket
 import ssl
 import struct
 import threading
+import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -138,14 +139,7 @@ def silence(exchange):
 
 def late(seconds):
     """The server acts at once, and its reply takes that long to arrive."""
-
-    def fault(exchange):
-        response = exchange.upstream()
-        body = response.read()
-        exchange.proxy.closed.wait(seconds)
-        exchange.reply(response.status, body)
-
-    return fault
+    return edited(lambda _: time.sleep(seconds))
 
 
 def carried_out(then):
