@@ -53,7 +53,7 @@ class RemoveIncompleteGangs(ScopedStrategy):
         return Findings([] if self._statuses else ["no gang is incomplete"], gangs=list(self._statuses.values()))
 
     def _incomplete(self) -> list[Gang]:
-        return [gang for gang in self.cluster.gangs() if gang.bound and (gang.minimum is None or gang.missing())]
+        return [gang for gang in self.cluster.gangs() if gang.bound and gang.may_be_incomplete()]
 
     def _stuck(self) -> list[Gang]:
         """The gangs that could be released, the one most worth keeping first."""

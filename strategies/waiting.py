@@ -47,7 +47,7 @@ def claims(context: Context) -> Iterator[Claim]:
         declared = membership(pod)
         if declared and declared.gang not in incomplete:
             gang = cluster.gang_of(pod)
-            incomplete[declared.gang] = bool(gang and (gang.minimum is None or gang.missing()))
+            incomplete[declared.gang] = bool(gang and gang.may_be_incomplete())
             if gang and (claim := claim_of(gang)):
                 yield claim
         if not (pod.nominated_node or (declared and incomplete[declared.gang])):

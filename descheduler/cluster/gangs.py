@@ -207,6 +207,9 @@ class Gang:
             return 0
         return max(0, self.minimum.members - len(self.counted()), sum(self._missing_by_role().values()))
 
+    def may_be_incomplete(self) -> bool:
+        return self.minimum is None or self.missing() > 0
+
     def needed(self, waiting: Iterable[Pod]) -> list[Pod] | None:
         """The first of these members that would complete the gang, or None when there are too few."""
         lacking, chosen, others = self._missing_by_role(), [], []
